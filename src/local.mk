@@ -1,9 +1,11 @@
 libcore_la_SOURCES += \
+  src/coll/alltoall.cc \
   src/coll/broadcast.cc \
   src/coll/collectives.h \
   src/coll/fold.cc src/coll/fold.h \
   src/coll/gather.cc \
   src/coll/group.cc src/coll/group.h \
+  src/coll/layout.h \
   src/coll/note.cc src/coll/note.h \
   src/coll/reduce.cc \
   src/coll/selection.h \
@@ -25,6 +27,7 @@ libcore_la_SOURCES += \
   src/comm/engine.cc src/comm/engine.h \
   src/comm/engine_lock.cc src/comm/engine_lock.h \
   src/comm/helper.cc \
+  src/comm/letters.cc \
   src/comm/lock.cc src/comm/lock.h \
   src/comm/mail.cc src/comm/mail.h \
   src/comm/messenger.cc src/comm/messenger.h \

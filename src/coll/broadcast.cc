@@ -10,22 +10,23 @@ namespace {
 using comm::Mode;
 
 // The root alone has data, so joining everybody's gives the root's.
-void broadcast_short(Group& group, const Signature& signature, std::byte* dest, const void* source,
-                     std::size_t size, bool is_root) {
+void broadcast_short(Group& group, Scope scope, const Signature& signature, std::byte* dest,
+                     const void* source, std::size_t size, bool is_root) {
   const HostSource mine(group, source, is_root ? size : 0, false);
   std::size_t done = 0;
   do {
     const std::size_t piece = std::min(Note::capacity, size - done);
     Note note;
-    group.exchange(signature, is_root ? mine.bytes().subspan(done, piece) : mine.bytes(), {}, note);
+    group.exchange(scope, signature, is_root ? mine.bytes().subspan(done, piece) : mine.bytes(), {},
+                   note);
     if (!is_root) group.router().copy_local(dest + done, note.data.data(), piece);
     done += piece;
   } while (done < size);
 }
 
 // Leaders fetch down a binomial tree, piece by piece, so that all its levels are busy at once.
-void fetch_down_tree(Group& group, std::byte* mine, Location dest, Location source,
-                     std::size_t size, int root_pe) {
+void fetch_down_tree(Group& group, const Signature& signature, std::byte* mine, Location dest,
+                     Location source, std::size_t size, int root_pe) {
   const Layout& layout = group.layout();
   const std::size_t nodes = layout.leaders.size();
   const std::size_t root_node = group.node_index_of(root_pe);
@@ -37,11 +38,11 @@ void fetch_down_tree(Group& group, std::byte* mine, Location dest, Location sour
   const bool under_root = me == lowest_bit;
   const int parent = under_root ? root_pe : leader_at(me - lowest_bit);
   for (std::size_t done = 0; done < size; done += fabric_piece) {
-    if (!under_root) group.hear(parent);
+    if (!under_root) group.hear(parent, signature);
     group.router().get(group.context(), mine + done, (under_root ? source : dest) + done,
                        std::min(fabric_piece, size - done), parent, Mode::blocking);
     for (std::size_t bit = lowest_bit / 2; bit > 0; bit /= 2) {
-      if (me + bit < nodes) group.tell(leader_at(me + bit), done);
+      if (me + bit < nodes) group.tell(leader_at(me + bit), signature);
     }
   }
 }
@@ -56,10 +57,47 @@ void fetch_from_root(Group& group, const Signature& signature, std::byte* mine, 
       router.get(group.context(), mine, source, size, root_pe, Mode::blocking);
     return;
   }
-  if (layout.leads()) fetch_down_tree(group, mine, dest, source, size, root_pe);
-  group.sync_node(signature);
+  if (layout.leads()) fetch_down_tree(group, signature, mine, dest, source, size, root_pe);
+  group.sync(signature, Scope::node);
   if (!layout.leads())
     router.get(group.context(), mine, dest, size, layout.locals.front(), Mode::blocking);
+}
+
+// Leaders meet as in a barrier, and those that have the data enclose it. On the root's node it is
+// at `held`.
+void pass_among_leaders(Group& group, const Signature& signature, Location dest, const void* held,
+                        std::size_t size, std::size_t root_node) {
+  const bool with_root = group.layout().node_index == root_node;
+  const HostSource source(group, held, with_root ? size : 0, false);
+  const HostDest received(group, dest, with_root ? 0 : size);
+  const std::span<const std::byte> data = with_root ? source.bytes() : received.bytes();
+  const auto give = [&](int pe, Slice nodes) {
+    const bool wanted = nodes.contains(root_node) && group.node_index_of(pe) != root_node;
+    group.send(pe, signature, data.first(wanted ? size : 0));
+  };
+  const auto take = [&](int pe, Slice nodes) {
+    const bool wanted = nodes.contains(root_node) && !with_root;
+    group.receive(pe, signature, received.bytes().first(wanted ? size : 0));
+  };
+  Hypercube(group.layout()).walk(give, take);
+  received.store();
+}
+
+// The root's node gets the data first, by itself. `from` is the root's source if that is symmetric.
+void broadcast_medium(Group& group, const Signature& signature, Location dest, const void* source,
+                      std::optional<Location> from, std::size_t size, int root_pe) {
+  const comm::Router& router = group.router();
+  std::byte* const mine = router.node().segments().address(dest);
+  const std::size_t root_node = group.node_index_of(root_pe);
+  const bool with_root = group.layout().node_index == root_node;
+  const bool is_root = router.my_pe() == root_pe;
+  if (with_root && !from)
+    broadcast_short(group, Scope::node, signature, mine, source, size, is_root);
+  if (from && !is_root) router.get(group.context(), mine, *from, size, root_pe, Mode::blocking);
+  if (group.layout().leads())
+    pass_among_leaders(group, signature, dest, is_root ? source : mine, size, root_node);
+  if (with_root) return group.sync(signature, Scope::node);
+  share_on_node(group, signature, dest, size);
 }
 
 }  // namespace
@@ -76,12 +114,16 @@ void broadcast(Group& group, void* dest, const void* source, std::size_t size, i
   const bool is_root = group.rank() == root;
   bool root_copies = is_root && root_dest == RootDest::written && dest != source;
 
+  const Scope scope =
+      size > short_broadcast ? scope_for(group, size, medium_broadcast) : Scope::all;
   std::optional<Location> from;
-  if (size > group.limits().broadcast) {
+  if (size > short_broadcast) {
     const std::span bytes(static_cast<const std::byte*>(source), size);
-    from = enter(group, signature, at, is_root ? std::optional(bytes) : std::nullopt);
+    from = enter(group, scope, signature, at, is_root ? std::optional(bytes) : std::nullopt);
   }
-  if (from) {
+  if (scope == Scope::node) {
+    broadcast_medium(group, signature, at, source, from, size, group.members()[root]);
+  } else if (from) {
     fetch_from_root(group, signature, mine, at, *from, size, group.members()[root]);
     if (root_copies && !overlap(dest, size, source, size)) {
       group.router().copy_local(dest, source, size);
@@ -89,7 +131,7 @@ void broadcast(Group& group, void* dest, const void* source, std::size_t size, i
     }
     group.sync(signature);
   } else {
-    broadcast_short(group, signature, mine, source, size, is_root);
+    broadcast_short(group, scope, signature, mine, source, size, is_root);
   }
   if (root_copies) {
     group.router().copy_local(dest, HostSource(group, source, size, false).bytes().data(), size);

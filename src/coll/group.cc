@@ -18,6 +18,15 @@ namespace {
       ".\nAll PEs of a team must make the same calls in the same order, with the same arguments.");
 }
 
+[[noreturn]] void refuse_letter(int pe) {
+  comm::fail("refused a malformed message of a collective from PE ", pe);
+}
+
+struct Heading {
+  std::array<std::byte, sizeof(Signature)> signature;
+  std::uint32_t size;  // Of all pieces together.
+};
+
 enum class Side : bool { lower, higher };
 
 // Adds data that comes from lower or from higher ranks than what `result` holds.
@@ -25,6 +34,7 @@ void absorb(Note& result, std::span<const std::byte> data, Side side, const Fold
   if (data.empty()) return;
   std::byte* const held = result.data.data();
   if (fold.apply != nullptr && result.size != 0) {
+    if (data.size() != result.size) comm::fail("PEs gave a collective different lengths");
     if (side == Side::lower) return fold.apply(held, data.data(), held, result.size);
     return fold.apply(held, held, data.data(), result.size);
   }
@@ -36,13 +46,6 @@ void absorb(Note& result, std::span<const std::byte> data, Side side, const Fold
 }
 
 }  // namespace
-
-Hypercube::Hypercube(const Layout& layout)
-    : leaders_(layout.leaders),
-      node_(layout.node_index),
-      size_(std::bit_floor(leaders_.size())),
-      pairs_(leaders_.size() - size_),
-      position_(is_paired() ? node_ / 2 : node_ - pairs_) {}
 
 Group::Group(const Site& site, comm::PeSet members, std::uint64_t key)
     : site_(site), key_(key), rank_(members.rank_of(site.router.my_pe())) {
@@ -120,8 +123,8 @@ const Note& Group::await_note(std::size_t local, const Signature& signature) {
   return note;
 }
 
-void Group::exchange_in(Scope scope, const Signature& signature, std::span<const std::byte> mine,
-                        const Fold& fold, Note& result) {
+void Group::exchange(Scope scope, const Signature& signature, std::span<const std::byte> mine,
+                     const Fold& fold, Note& result) {
   const Layout& here = layout();
   const bool gathers = flat_ || here.leads();
   ++epoch_;
@@ -140,66 +143,59 @@ void Group::exchange_in(Scope scope, const Signature& signature, std::span<const
   if (!places_.empty()) post(signature, result.bytes());
 }
 
-void Group::exchange(const Signature& signature, std::span<const std::byte> mine, const Fold& fold,
-                     Note& result) {
-  exchange_in(Scope::all, signature, mine, fold, result);
-}
-
-void Group::sync(const Signature& signature) {
+void Group::sync(const Signature& signature, Scope scope) {
   Note nothing;
-  exchange_in(Scope::all, signature, {}, {}, nothing);
+  exchange(scope, signature, {}, {}, nothing);
   router().acquire();
 }
 
-void Group::sync_node(const Signature& signature) {
-  Note nothing;
-  exchange_in(Scope::node, signature, {}, {}, nothing);
-}
-
 void Group::exchange_among_leaders(const Fold& fold, Note& result) {
+  const auto give = [&](int pe, Slice /*nodes*/) { send(pe, result.signature, result.bytes()); };
+  const auto take = [&](int pe, Slice nodes) {
+    if (await_letter(pe, result.signature) != letter_.body.size()) refuse_letter(pe);
+    if (nodes.contains(layout_.node_index)) result.size = 0;
+    absorb(result, letter_.body, nodes.end <= layout_.node_index ? Side::lower : Side::higher,
+           fold);
+  };
+  Hypercube(layout_).walk(give, take);
+}
+
+void Group::send(int pe, const Signature& signature, std::span<const std::byte> data) {
+  const Heading heading{std::bit_cast<decltype(Heading::signature)>(signature),
+                        static_cast<std::uint32_t>(data.size())};
+  router().engine()->send_mail(pe, {key_, std::bit_cast<comm::Heading>(heading), data});
+}
+
+std::size_t Group::await_letter(int pe, const Signature& signature) {
   comm::Engine& engine = *router().engine();
-  const Signature signature = result.signature;
-  const Hypercube cube(layout_);
-  if (cube.stands_aside()) {
-    engine.send_mail(cube.mate(), key_, result.letter());
-    return await_note_from(cube.mate(), signature, result);
-  }
-  Note theirs;
-  if (cube.is_paired()) {
-    await_note_from(cube.mate(), signature, theirs);
-    absorb(result, theirs.bytes(), Side::higher, fold);
-  }
-  for (std::size_t bit = 1; bit < cube.size(); bit *= 2) {
-    const int partner = cube.pe_at(cube.position() ^ bit);
-    engine.send_mail(partner, key_, result.letter());
-    await_note_from(partner, signature, theirs);
-    absorb(result, theirs.bytes(), (cube.position() & bit) != 0 ? Side::lower : Side::higher, fold);
-  }
-  if (cube.is_paired()) engine.send_mail(cube.mate(), key_, result.letter());
+  for (comm::Waiter waiter; !engine.take_mail(pe, key_, letter_);)
+    waiter.pause_after_poll([&] { return wait_for(pe); });
+  const auto heading = std::bit_cast<Heading>(letter_.heading);
+  const auto theirs = std::bit_cast<Signature>(heading.signature);
+  if (theirs != signature) refuse_mismatch(signature, theirs, pe);
+  return heading.size;
 }
 
-std::size_t Group::await_letter(int pe, std::span<std::byte> letter) {
-  for (comm::Waiter waiter;; waiter.pause_after_poll([&] { return wait_for(pe); })) {
-    if (const auto size = router().engine()->take_mail(pe, key_, letter)) return *size;
-  }
+std::span<const std::byte> Group::await_piece(int pe, const Signature& signature, std::size_t size,
+                                              std::size_t done) {
+  if (await_letter(pe, signature) != size || letter_.body.size() > size - done) refuse_letter(pe);
+  return letter_.body;
 }
 
-void Group::await_note_from(int pe, const Signature& signature, Note& note) {
-  note.size = 0;
-  const std::size_t size = await_letter(pe, note.letter_room());
-  if (note.size > Note::capacity || size != note.letter_size()) {
-    comm::fail("refused a malformed message of a collective from PE ", pe);
-  }
-  if (note.signature != signature) refuse_mismatch(signature, note.signature, pe);
+void Group::receive(int pe, const Signature& signature, std::span<std::byte> data) {
+  receive(pe, signature, data.size(), [&](std::size_t offset, std::span<const std::byte> piece) {
+    std::memcpy(&data[offset], piece.data(), piece.size());
+  });
 }
 
-void Group::tell(int pe, std::uint64_t word) {
-  router().engine()->send_mail(pe, key_, std::as_bytes(std::span(&word, 1)));
+void Group::tell(int pe, const Signature& signature, std::uint64_t word) {
+  send(pe, signature, std::as_bytes(std::span(&word, 1)));
 }
 
-std::uint64_t Group::hear(int pe) {
+std::uint64_t Group::hear(int pe, const Signature& signature) {
   std::uint64_t word = 0;
-  await_letter(pe, std::as_writable_bytes(std::span(&word, 1)));
+  receive(pe, signature, std::as_writable_bytes(std::span(&word, 1)));
+  router().acquire();
   return word;
 }
 

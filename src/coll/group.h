@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "coll/fold.h"
+#include "coll/layout.h"
+#include "coll/note.h"
 #include "coll/selection.h"
 #include "coll/slots.h"
 #include "comm/bounds.h"
@@ -24,36 +26,7 @@ struct Site {
   std::span<const int> node_of;  // By PE, the first PE that shares its memory.
 };
 
-struct Layout {
-  std::vector<int> locals;   // The members on this node, by rank. The first leads.
-  std::vector<int> leaders;  // Of all nodes.
-  std::size_t local_index = 0;
-  std::size_t node_index = 0;
-
-  bool leads() const { return local_index == 0; }
-  bool spans_nodes() const { return leaders.size() > 1; }
-};
-
-// Leaders pair up by the bits of their number, which takes a power of two of them. In each of the
-// first few pairs of nodes, one therefore stands in for the other.
-class Hypercube {
- public:
-  explicit Hypercube(const Layout& layout);
-
-  std::size_t size() const { return size_; }
-  std::size_t position() const { return position_; }
-  int pe_at(std::size_t position) const { return leaders_[position + std::min(position, pairs_)]; }
-  bool is_paired() const { return node_ < 2 * pairs_; }
-  bool stands_aside() const { return is_paired() && node_ % 2 == 1; }
-  int mate() const { return leaders_[node_ ^ 1]; }
-
- private:
-  std::span<const int> leaders_;
-  std::size_t node_;
-  std::size_t size_;
-  std::size_t pairs_;
-  std::size_t position_;
-};
+enum class Scope : bool { node, all };
 
 class Group {
  public:
@@ -78,32 +51,42 @@ class Group {
     return layout_;
   }
   std::size_t node_index_of(int pe) const;
-  const ShortLimits& limits() { return layout().spans_nodes() ? across_nodes : on_one_node; }
 
-  // All members call this, and none returns before all have. Each gets every member's data,
-  // folded, or with no fold joined end to end in an order that is the same for all. `mine` is in
-  // host memory. Members whose signatures differ end the job.
-  void exchange(const Signature& signature, std::span<const std::byte> mine, const Fold& fold,
-                Note& result);
-  void sync(const Signature& signature = {});
-  // Among the members on this node only.
-  void sync_node(const Signature& signature);
+  // All members in the scope call this, and none returns before all have. Each gets every one's
+  // data, folded, or with no fold joined end to end in an order that is the same for all. `mine` is
+  // in host memory. Members whose signatures differ end the job.
+  void exchange(Scope scope, const Signature& signature, std::span<const std::byte> mine,
+                const Fold& fold, Note& result);
+  void sync(const Signature& signature = {}, Scope scope = Scope::all);
+  // For a collective that makes no exchange among all members, so that its waits have a name.
+  void count_round() { ++rounds_; }
 
-  // A word from one member to another on a different node, within a collective.
-  void tell(int pe, std::uint64_t word);
-  std::uint64_t hear(int pe);
+  // Letters within a collective, between members on different nodes. `data` is in host memory.
+  void send(int pe, const Signature& signature, std::span<const std::byte> data);
+  // Calls `take` with the offset and the bytes of each piece.
+  template <typename Take>
+  void receive(int pe, const Signature& signature, std::size_t size, const Take& take) {
+    std::size_t done = 0;
+    do {
+      const std::span<const std::byte> piece = await_piece(pe, signature, size, done);
+      if (!piece.empty()) take(done, piece);
+      done += piece.size();
+    } while (done < size);
+  }
+  void receive(int pe, const Signature& signature, std::span<std::byte> data);
+  // A letter of one word. It arrives after the puts that a fence has put before it.
+  void tell(int pe, const Signature& signature, std::uint64_t word = 0);
+  std::uint64_t hear(int pe, const Signature& signature);
 
  private:
-  enum class Scope : bool { node, all };
-
   void lay_out();
-  void exchange_in(Scope scope, const Signature& signature, std::span<const std::byte> mine,
-                   const Fold& fold, Note& result);
   void post(const Signature& signature, std::span<const std::byte> data);
   const Note& await_note(std::size_t local, const Signature& signature);
   void exchange_among_leaders(const Fold& fold, Note& result);
-  std::size_t await_letter(int pe, std::span<std::byte> letter);
-  void await_note_from(int pe, const Signature& signature, Note& note);
+  // Returns the size of the data that the letter holds a piece of.
+  std::size_t await_letter(int pe, const Signature& signature);
+  std::span<const std::byte> await_piece(int pe, const Signature& signature, std::size_t size,
+                                         std::size_t done);
   comm::Wait wait_for(int pe) const;
 
   const Site& site_;
@@ -115,6 +98,7 @@ class Group {
   std::uint32_t epoch_ = 0;
   std::uint64_t rounds_ = 0;          // Of exchanges among all members.
   std::vector<Slots::Place> places_;  // By local index, as far as this PE reads them.
+  comm::Letter letter_;               // The latest to arrive.
 };
 
 }  // namespace twill::coll

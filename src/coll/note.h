@@ -42,12 +42,6 @@ struct alignas(16) Note {
 
   std::span<std::byte> bytes() { return {data.data(), size}; }
   std::span<const std::byte> bytes() const { return {data.data(), size}; }
-  // A letter holds all but the epoch.
-  std::span<std::byte> letter_room() {
-    return std::as_writable_bytes(std::span(this, 1)).subspan(sizeof epoch);
-  }
-  std::span<const std::byte> letter() { return letter_room().first(letter_size()); }
-  std::size_t letter_size() const { return header_size - sizeof epoch + size; }
 
   std::uint32_t epoch;  // In shared memory: the note is complete when this has risen.
   std::uint32_t size;

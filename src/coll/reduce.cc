@@ -9,8 +9,10 @@ using comm::Mode;
 
 class LongReduction {
  public:
-  LongReduction(Group& group, const Fold& fold, Location dest, std::size_t size)
+  LongReduction(Group& group, const Signature& signature, const Fold& fold, Location dest,
+                std::size_t size)
       : group_(group),
+        signature_(signature),
         router_(group.router()),
         layout_(group.layout()),
         fold_(fold),
@@ -37,31 +39,55 @@ class LongReduction {
     router_.quiet(group_.context());
   }
 
+  // Recursive doubling: the fewest steps, each with all of the data.
+  void double_among_leaders(Location input) {
+    const HostSource source(group_, router_.node().segments().address(input), size_, false);
+    const HostDest total(group_, dest_, size_);
+    std::span<const std::byte> held = source.bytes();
+    const auto give = [&](int pe, Slice /*nodes*/) { group_.send(pe, signature_, held); };
+    const auto take = [&](int pe, Slice nodes) {
+      if (nodes.contains(layout_.node_index)) return group_.receive(pe, signature_, total.bytes());
+      const bool lower = nodes.end <= layout_.node_index;
+      group_.receive(pe, signature_, size_, [&](std::size_t at, std::span<const std::byte> piece) {
+        fold_.apply(&total.bytes()[at], lower ? piece.data() : &held[at],
+                    lower ? &held[at] : piece.data(), piece.size());
+      });
+      held = total.bytes();
+    };
+    Hypercube(layout_).walk(give, take);
+    total.store();
+  }
+
   // Rabenseifner's algorithm: halve the data while combining it, then double it back.
-  void among_leaders(Location input) {
+  void halve_among_leaders(Location input) {
     const Hypercube cube(layout_);
     if (cube.stands_aside()) {
-      group_.tell(cube.mate(), input.packed());
-      group_.hear(cube.mate());
+      group_.tell(cube.mate(), signature_, input.packed());
+      group_.hear(cube.mate(), signature_);
       return;
     }
-    scratch_ = make_scratch(2 * std::min(fabric_piece, size_));
+    const auto input_of = [&](int pe) { return Location::unpack(group_.hear(pe, signature_)); };
     Slice range{0, size_};
-    if (cube.is_paired()) combine(range, std::exchange(input, dest_), cube.mate());
+    if (cube.is_paired())
+      combine(range, std::exchange(input, dest_), input_of(cube.mate()), cube.mate());
     std::array<Slice, 32> ranges{};
     std::size_t round = 0;
     for (; std::size_t{1} << round < cube.size(); ++round) {
       const int partner = cube.pe_at(cube.position() ^ std::size_t{1} << round);
       range = ranges[round] = slice_of(range, cube.position() >> round & 1, 2);
-      group_.tell(partner, input.packed());
-      combine(range, std::exchange(input, dest_), partner);
+      // If no member had work to do before, all inputs are the source, and are known to be ready.
+      const bool ready = round == 0 && cube.size() == group_.size();
+      if (!ready) group_.tell(partner, signature_, input.packed());
+      combine(range, input, ready ? input : input_of(partner), partner);
+      input = dest_;
     }
     while (round-- > 0) {
       const int partner = cube.pe_at(cube.position() ^ std::size_t{1} << round);
       deliver(ranges[round], partner);
-      group_.hear(partner);
+      group_.hear(partner, signature_);
     }
     if (cube.is_paired()) deliver({0, size_}, cube.mate());
+    router_.release_sources(group_.context());
   }
 
  private:
@@ -72,30 +98,32 @@ class LongReduction {
     return buffer;
   }
 
-  // Folds the partner's input, once it has said where that is, with this PE's into dest.
-  void combine(Slice range, Location input, int partner) {
-    const Location theirs = Location::unpack(group_.hear(partner));
-    std::byte* const spare = scratch_.get() + std::min(fabric_piece, size_);
-    for (std::size_t start = range.start; start < range.end; start += fabric_piece) {
-      const std::size_t size = std::min(fabric_piece, range.end - start);
-      const std::byte* const other = read(theirs + start, size, partner, scratch_.get());
-      std::byte* const in_place = router_.node().pointer(dest_ + start, router_.my_pe());
-      fold_.apply(in_place != nullptr ? in_place : spare,
+  // Folds the partner's input with this PE's into dest.
+  void combine(Slice range, Location input, Location theirs, int partner) {
+    const std::size_t piece = std::min(fabric_piece, size_);
+    const bool dest_is_free = input != dest_ && !dest_.on_device();
+    if (!scratch_ && (!dest_is_free || input.on_device())) scratch_ = make_scratch(2 * piece);
+    std::byte* const spare = scratch_ ? &scratch_[piece] : nullptr;
+    for (std::size_t start = range.start; start < range.end; start += piece) {
+      const std::size_t size = std::min(piece, range.end - start);
+      std::byte* const result = router_.node().segments().address(dest_ + start);
+      const std::byte* const other =
+          read(theirs + start, size, partner, dest_is_free ? result : scratch_.get());
+      fold_.apply(dest_.on_device() ? spare : result,
                   read(input + start, size, router_.my_pe(), spare), other, size);
-      if (in_place == nullptr)
-        router_.copy_local(router_.node().segments().address(dest_ + start), spare, size);
+      if (dest_.on_device()) router_.copy_local(result, spare, size);
     }
   }
 
   void deliver(Slice range, int partner) {
-    router_.put(group_.context(), dest_ + range.start,
-                router_.node().segments().address(dest_ + range.start), range.size(), partner,
-                Mode::nonblocking);
-    router_.quiet(group_.context());
-    group_.tell(partner, 0);
+    const Location at = dest_ + range.start;
+    put_across(group_, at, router_.node().segments().address(at), range.size(), partner);
+    router_.fence(group_.context());
+    group_.tell(partner, signature_);
   }
 
   Group& group_;
+  const Signature& signature_;
   const comm::Router& router_;
   const Layout& layout_;
   const Fold& fold_;
@@ -104,24 +132,20 @@ class LongReduction {
   Scratch scratch_;
 };
 
-void reduce_long(Group& group, const Signature& signature, void* dest, Location at,
-                 const void* source, std::size_t size, const Fold& fold) {
-  const Location from = enter_with_sources(group, signature, at, source, size);
+void reduce_long(Group& group, const Signature& signature, Location dest, const void* source,
+                 std::size_t size, const Fold& fold) {
+  const Scope scope = scope_for(group, size, medium_reduce);
+  Location input = enter_with_sources(group, scope, signature, dest, source, size);
   const Layout& layout = group.layout();
-  LongReduction reduction(group, fold, at, size);
-  const bool shares_node = layout.locals.size() > 1;
-  if (shares_node || !layout.spans_nodes()) {
-    reduction.within_node(from);
-    group.sync_node(signature);
+  LongReduction reduction(group, signature, fold, dest, size);
+  if (layout.locals.size() > 1 || !layout.spans_nodes()) {
+    reduction.within_node(std::exchange(input, dest));
+    group.sync(signature, Scope::node);
   }
-  if (layout.spans_nodes()) {
-    if (layout.leads()) reduction.among_leaders(shares_node ? at : from);
-    group.sync_node(signature);
-    if (!layout.leads())
-      group.router().get(group.context(), dest, at, size, layout.locals.front(), Mode::blocking);
-    group.sync_node(signature);
-  }
-  group.router().acquire();
+  if (!layout.spans_nodes()) return;
+  if (layout.leads() && scope == Scope::node) reduction.double_among_leaders(input);
+  if (layout.leads() && scope == Scope::all) reduction.halve_among_leaders(input);
+  share_on_node(group, signature, dest, size);
 }
 
 // Turns `rows` rows of `size` bytes into their running totals.
@@ -164,16 +188,11 @@ void reduce(Group& group, void* dest, const void* source, std::size_t size, cons
   const Signature signature{Routine::reduce, fold.code, size};
   if (size == 0) return group.sync(signature);
   const Location at = group.site().bounds.locate(dest, size, comm::Access::write);
-  if (size > group.limits().reduce)
-    return reduce_long(group, signature, dest, at, source, size, fold);
-  const bool shifted = size > Note::capacity && dest != source && overlap(dest, size, source, size);
-  const HostSource mine(group, source, size, shifted);
-  for (std::size_t done = 0; done < size; done += Note::capacity) {
-    Note total;
-    group.exchange(signature, mine.bytes().subspan(done, std::min(Note::capacity, size - done)),
-                   fold, total);
-    group.router().copy_local(static_cast<std::byte*>(dest) + done, total.data.data(), total.size);
-  }
+  if (size > short_reduce) return reduce_long(group, signature, at, source, size, fold);
+  Note total;
+  group.exchange(Scope::all, signature, HostSource(group, source, size, false).bytes(), fold,
+                 total);
+  group.router().copy_local(dest, total.data.data(), total.size);
 }
 
 void scan(Group& group, void* dest, const void* source, std::size_t size, const Fold& fold,
@@ -181,8 +200,9 @@ void scan(Group& group, void* dest, const void* source, std::size_t size, const 
   const Signature signature{Routine::scan, fold.code, size, static_cast<std::uint64_t>(kind)};
   if (size == 0) return group.sync(signature);
   const Location at = group.site().bounds.locate(dest, size, comm::Access::write);
-  if (!is_short_gather(group, size * group.size())) {
-    scan_long(group, at, enter_with_sources(group, signature, at, source, size), size, fold, kind);
+  if (size * group.size() > short_gather_limit(group)) {
+    scan_long(group, at, enter_with_sources(group, Scope::all, signature, at, source, size), size,
+              fold, kind);
     return group.sync(signature);
   }
   alignas(16) std::array<std::byte, Note::capacity> table;

@@ -38,22 +38,53 @@ class HostSource {
   Scratch copy_;
 };
 
-// Starts a collective on long data: waits for all members, and checks that they have one `dest`.
-// A member may name a `source`. Returns it if all who did named the same symmetric one.
-std::optional<Location> enter(Group& group, const Signature& signature, Location dest,
+// A destination as the CPU can write it: itself, or a copy that `store` writes back.
+class HostDest {
+ public:
+  HostDest(const Group& group, Location dest, std::size_t size)
+      : router_(group.router()),
+        dest_(router_.node().segments().address(dest), size),
+        copy_(dest.on_device() ? make_scratch(size) : nullptr) {}
+
+  std::span<std::byte> bytes() const {
+    return copy_ ? std::span(copy_.get(), dest_.size()) : dest_;
+  }
+  void load() const {
+    if (copy_) router_.copy_local(copy_.get(), dest_.data(), dest_.size());
+  }
+  void store() const {
+    if (copy_) router_.copy_local(dest_.data(), copy_.get(), dest_.size());
+  }
+
+ private:
+  const comm::Router& router_;
+  std::span<std::byte> dest_;
+  Scratch copy_;
+};
+
+// Medium data needs only the members of each node to start together.
+inline Scope scope_for(Group& group, std::size_t size, std::size_t medium_limit) {
+  return group.layout().spans_nodes() && size <= medium_limit ? Scope::node : Scope::all;
+}
+
+// Starts a collective on data that is not short: waits for the members in the scope, and checks
+// that they have one `dest`. A member may name a `source`. Returns it if all who did named the same
+// symmetric one.
+std::optional<Location> enter(Group& group, Scope scope, const Signature& signature, Location dest,
                               std::optional<std::span<const std::byte>> source = std::nullopt);
 
 // The same, where every member's source is read. If they are not one symmetric array, each is
 // copied to `dest`, which is then the source.
-Location enter_with_sources(Group& group, const Signature& signature, Location dest,
+Location enter_with_sources(Group& group, Scope scope, const Signature& signature, Location dest,
                             const void* source, std::size_t size);
 
+// Ends a collective whose result the node's leader has: the other members fetch it.
+void share_on_node(Group& group, const Signature& signature, Location dest, std::size_t size);
+
+// A nonblocking put to a member on another node, which is sending too.
+void put_across(Group& group, Location to, const std::byte* from, std::size_t size, int pe);
+
 // Part `index` of `parts`, cut on cache lines.
-struct Slice {
-  std::size_t start;
-  std::size_t end;
-  std::size_t size() const { return end - start; }
-};
 Slice slice_of(Slice whole, std::size_t index, std::size_t parts);
 
 // Gathers each member's block in a note, and calls `take` with each rank and block.
@@ -69,8 +100,8 @@ void gather_short(Group& group, const Signature& signature, std::span<const std:
   std::memcpy(tagged.data(), &tag, tag_size);
   group.router().copy_local(&tagged[tag_size], mine.data(), mine.size());
   Note all;
-  group.exchange(signature, std::span(tagged).first(mine.empty() ? 0 : tag_size + mine.size()), {},
-                 all);
+  group.exchange(Scope::all, signature,
+                 std::span(tagged).first(mine.empty() ? 0 : tag_size + mine.size()), {}, all);
   for (auto rest = all.bytes(); rest.size() >= tag_size; rest = rest.subspan(tag_size + tag.size)) {
     std::memcpy(&tag, rest.data(), tag_size);
     if (tag.rank >= group.size() || tag.size > rest.size() - tag_size)
@@ -79,8 +110,10 @@ void gather_short(Group& group, const Signature& signature, std::span<const std:
   }
 }
 
-inline bool is_short_gather(Group& group, std::size_t total) {
-  return total <= group.limits().gather && total + group.size() * tag_size <= Note::capacity;
+// The most data that gather_short should carry, of all members together.
+inline std::size_t short_gather_limit(Group& group) {
+  const std::size_t room = Note::capacity - std::min(Note::capacity, group.size() * tag_size);
+  return group.layout().spans_nodes() ? room : std::min(room, short_gather);
 }
 
 }  // namespace twill::coll

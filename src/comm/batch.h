@@ -20,7 +20,7 @@ namespace twill::comm {
 // The most that RxM sends in one piece.
 inline constexpr std::size_t message_capacity = 16384;
 
-enum class MessageKind : std::uint8_t { batch, results, mail };
+enum class MessageKind : std::uint8_t { batch, results, mail, annexes };
 
 struct Header {
   std::uint32_t source;

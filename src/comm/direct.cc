@@ -143,19 +143,4 @@ void Engine::confirm_writes(Guard& guard, Peer& peer) {
   peer.writes_unconfirmed = false;
 }
 
-// A letter stays behind earlier operations, as programs that sync with no quiet come to expect.
-bool Engine::write_cell(Peer& peer, std::uint64_t key, std::span<const std::byte> letter) {
-  const std::optional<std::size_t> offset = Mailroom::free_cell(peer.mail, letter.size());
-  if (!offset || peer.has_cpu_work() || !traits().ordered ||
-      traits().inject_size < sizeof(Mailroom::Cell))
-    return false;
-  const Mailroom::Cell cell = Mailroom::make_cell(peer.mail, key, letter);
-  if (!endpoint_.inject_write(target({SegmentId::status, *offset}, peer),
-                              std::as_bytes(std::span(&cell, 1))))
-    return false;
-  Mailroom::count_cell(peer.mail);
-  peer.unproven = true;
-  return true;
-}
-
 }  // namespace twill::comm

@@ -26,7 +26,7 @@ Engine::Engine(fabric::Choice choice, const Segments& segments, const Settings& 
       bursts_(traits().local_registration ? 10us : 50us),
       small_limit_(!settings.batch               ? 0
                    : traits().local_registration ? 256
-                                                 : 2048) {}
+                                                 : 4096) {}
 
 fabric::RemoteRegion Engine::expose(SegmentId segment) {
   const Guard guard(lock_);
@@ -164,7 +164,7 @@ void Engine::put_signal(Context& context, Location to, const void* from, std::si
   Peer& peer = touch(context, pe);
   const std::span data(static_cast<const std::byte*>(from), size);
   // A copy at each end costs less than a second operation, well beyond the limit for batching.
-  const bool one_message = size <= 4 * small_limit_;
+  const bool one_message = size <= std::min(4 * small_limit_, message_capacity / 2);
   std::uint64_t last = 0;
   if (!one_message && !is_exposed(to.segment)) {
     write_messages(guard, peer, to, data, EntryKind::put);
@@ -231,26 +231,6 @@ void Engine::fence(Context& context) {
     if (size >= std::exchange(peer->batch_size_at_fence, size) + many_operations)
       peer->batch.stop();
   }
-}
-
-void Engine::send_mail(int pe, std::uint64_t key, std::span<const std::byte> letter) {
-  Guard guard(lock_);
-  Peer& peer = messenger_.peer(pe);
-  messenger_.close_all_batches();
-  if (write_cell(peer, key, letter)) return;
-  for (Waiter waiter; !messenger_.send_mail(peer, key, letter); pause(guard, waiter, peer))
-    progress();
-  // The PE may now compute, and its partner would wait for the helper to retry.
-  for (Waiter waiter; !peer.backlog.empty(); pause(guard, waiter, peer)) progress();
-}
-
-std::optional<std::size_t> Engine::take_mail(int pe, std::uint64_t key,
-                                             std::span<std::byte> letter) {
-  const Guard guard(lock_);
-  Peer& peer = messenger_.peer(pe);
-  if (const auto size = messenger_.take_mail(peer, key, letter)) return size;
-  progress_while_waiting();
-  return messenger_.take_mail(peer, key, letter);
 }
 
 }  // namespace twill::comm

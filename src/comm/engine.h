@@ -1,8 +1,8 @@
 // All traffic over the fabric. An operation goes directly, by FI_RMA or FI_ATOMIC, or in a message
 // that the target's CPU applies. Small operations to one peer always take effect in program order.
 //
-// engine.cc routes operations, direct.cc posts the direct ones, progress.cc completes them, and
-// helper.cc stands in for a PE that is busy elsewhere.
+// engine.cc routes operations, direct.cc posts the direct ones, progress.cc completes them,
+// letters.cc carries mail, and helper.cc stands in for a PE that is busy elsewhere.
 #pragma once
 
 #include <array>
@@ -66,14 +66,18 @@ class Engine {
   void fence(Context& context);
   void quiet(Context& context);
   void quiet_pes(std::span<const int> pes);
+  // Waits until the sources of the context's puts are free, and forgets them. The context is one
+  // thread's, and has made no other operations since its last quiet.
+  void release_sources(Context& context);
   // Completes everything, mail included.
   void drain();
   // Peers may close from now on, so that their silence and their resets are no failures.
   void expect_departures();
 
-  void send_mail(int pe, std::uint64_t key, std::span<const std::byte> letter);
-  // Polls once if the letter is not there yet.
-  std::optional<std::size_t> take_mail(int pe, std::uint64_t key, std::span<std::byte> letter);
+  // A long body arrives in pieces, each a letter with the same heading. It is free on return.
+  void send_mail(int pe, Draft letter);
+  // The oldest letter from `pe` under `key`. Polls once if there is none yet.
+  bool take_mail(int pe, std::uint64_t key, Letter& letter);
 
   // Makes progress for a caller that waits or tests.
   void poll();
@@ -130,7 +134,10 @@ class Engine {
   void read(Guard& guard, Peer& peer, std::span<std::byte> data, Location from);
   void apply_atomic(Guard& guard, Peer& peer, Location at, const Atomic& atomic, void* result);
   void confirm_writes(Guard& guard, Peer& peer);
-  bool write_cell(Peer& peer, std::uint64_t key, std::span<const std::byte> letter);
+
+  // letters.cc. Both return false if the letter must go in a message.
+  bool write_cell(Peer& peer, const Draft& letter);
+  bool write_with_annex(Peer& peer, std::span<const std::byte> body, fabric::Piece cell);
 
   // progress.cc
   void progress();

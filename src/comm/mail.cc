@@ -11,11 +11,15 @@ namespace {
 using Cell = Mailroom::Cell;
 using Words = std::array<std::uint64_t, 8>;
 
-constexpr std::size_t cells_in_ring = 4;
+constexpr std::uint8_t in_annex = UINT8_MAX;
 
 std::size_t cell_offset(std::uint8_t ring, std::uint8_t count) {
   return Mailroom::first_ring_offset +
-         ((ring - 1U) * cells_in_ring + count % cells_in_ring) * sizeof(Cell);
+         ((ring - 1U) * Mailroom::cells_in_ring + count % Mailroom::cells_in_ring) * sizeof(Cell);
+}
+
+std::size_t annex_of(std::uint8_t count) {
+  return count % Mailroom::cells_in_ring * Mailroom::annex_size;
 }
 
 // Never 0, which marks a cell as read.
@@ -26,6 +30,17 @@ std::uint64_t digest_of(const Cell& cell) {
   return digest | 1;
 }
 
+// Of the next cell to read. It stays in bounds whatever the cell says.
+std::span<const std::byte> body_of(const Cell& cell, const Correspondence& with) {
+  if (cell.envelope.ring_or_size != in_annex || with.my_annexes == nullptr) {
+    return std::span(cell.body).first(
+        std::min<std::size_t>(cell.envelope.ring_or_size, cell.body.size()));
+  }
+  std::size_t size = 0;
+  std::memcpy(&size, cell.body.data(), sizeof size);
+  return {with.my_annexes + annex_of(with.cells_read), std::min(size, Mailroom::annex_size)};
+}
+
 }  // namespace
 
 std::size_t Mailroom::ring_count() const {
@@ -33,19 +48,27 @@ std::size_t Mailroom::ring_count() const {
   return std::min<std::size_t>(room / (cells_in_ring * sizeof(Cell)), UINT8_MAX);
 }
 
-std::optional<std::size_t> Mailroom::free_cell(const Correspondence& with,
-                                               std::size_t letter_size) {
+// The first letter is a message even if a cell is free, or the peer would never learn of its ring.
+std::optional<std::size_t> Mailroom::free_cell(const Correspondence& with, std::size_t body_size) {
   const auto unread = static_cast<std::uint8_t>(with.cells_written - with.cells_freed);
-  if (with.their_ring == 0 || unread >= cells_in_ring || letter_size > sizeof(Cell::letter))
-    return std::nullopt;
+  if (!with.ring_offered || with.their_ring == 0 || unread >= cells_in_ring) return std::nullopt;
+  if (!fits_in_cell(body_size) && !with.their_annexes) return std::nullopt;
   return cell_offset(with.their_ring, with.cells_written);
 }
 
-Cell Mailroom::make_cell(const Correspondence& with, std::uint64_t key,
-                         std::span<const std::byte> letter) {
-  Cell cell{
-      {key, with.letters_sent, with.cells_read, static_cast<std::uint8_t>(letter.size())}, {}, 0};
-  std::copy(letter.begin(), letter.end(), cell.letter.begin());
+std::size_t Mailroom::annex_offset(const Correspondence& with) {
+  return annex_of(with.cells_written);
+}
+
+Cell Mailroom::make_cell(const Correspondence& with, const Draft& letter) {
+  const std::size_t size = letter.body.size();
+  Cell cell{{letter.key, with.letters_sent, with.cells_read, in_annex, letter.heading}, {}, 0};
+  if (fits_in_cell(size)) {
+    cell.envelope.ring_or_size = static_cast<std::uint8_t>(size);
+    std::copy(letter.body.begin(), letter.body.end(), cell.body.begin());
+  } else {
+    std::memcpy(cell.body.data(), &size, sizeof size);
+  }
   cell.digest = digest_of(cell);
   return cell;
 }
@@ -55,15 +78,16 @@ void Mailroom::count_cell(Correspondence& with) {
   ++with.cells_written;
 }
 
-std::byte* Mailroom::write_message(Correspondence& with, std::uint64_t key,
-                                   std::span<const std::byte> letter, std::byte* body) {
+std::byte* Mailroom::write_message(Correspondence& with, const Draft& letter, std::byte* message) {
   if (with.my_ring == 0 && rings_given_ < ring_count()) with.my_ring = ++rings_given_;
-  const Envelope envelope{key, with.letters_sent++, with.cells_read, with.my_ring};
-  std::memcpy(body, &envelope, sizeof envelope);
-  return std::copy(letter.begin(), letter.end(), body + sizeof envelope);
+  with.ring_offered = true;
+  const Envelope envelope{letter.key, with.letters_sent++, with.cells_read, with.my_ring,
+                          letter.heading};
+  std::memcpy(message, &envelope, sizeof envelope);
+  return std::copy(letter.body.begin(), letter.body.end(), message + sizeof envelope);
 }
 
-bool Mailroom::read_cells(int pe, Correspondence& with) {
+bool Mailroom::read_cells(Correspondence& with) {
   for (bool any = false; with.my_ring != 0; any = true) {
     auto* const shared =
         reinterpret_cast<std::uint64_t*>(&status_[cell_offset(with.my_ring, with.cells_read)]);
@@ -75,47 +99,46 @@ bool Mailroom::read_cells(int pe, Correspondence& with) {
     const auto cell = std::bit_cast<Cell>(words);
     if (cell.digest != digest_of(cell) || cell.envelope.number != with.letters_received) return any;
     digest.store(0);
+    file(with, cell.envelope, body_of(cell, with));
     ++with.cells_read;
-    file(pe, with, cell.envelope,
-         std::span(cell.letter)
-             .first(std::min<std::size_t>(cell.envelope.ring_or_size, cell.letter.size())));
   }
   return false;
 }
 
-Mailroom::Outcome Mailroom::read_message(int pe, Correspondence& with,
-                                         std::span<const std::byte> body) {
+Mailroom::Outcome Mailroom::read_message(Correspondence& with, std::span<const std::byte> message) {
   Envelope envelope{};
-  if (body.size() < sizeof envelope) return Outcome::malformed;
-  std::memcpy(&envelope, body.data(), sizeof envelope);
+  if (message.size() < sizeof envelope) return Outcome::malformed;
+  std::memcpy(&envelope, message.data(), sizeof envelope);
   if (envelope.ring_or_size > ring_count()) return Outcome::malformed;
-  read_cells(pe, with);
+  read_cells(with);
   if (envelope.number != with.letters_received) return Outcome::early;
+  const auto body = message.subspan(sizeof envelope);
   with.their_ring = envelope.ring_or_size;
-  file(pe, with, envelope, body.subspan(sizeof envelope));
+  with.needs_annexes =
+      !fits_in_cell(body.size()) && with.my_ring != 0 && with.my_annexes == nullptr;
+  file(with, envelope, body);
   return Outcome::accepted;
 }
 
-void Mailroom::file(int pe, Correspondence& with, const Envelope& envelope,
-                    std::span<const std::byte> letter) {
+void Mailroom::file(Correspondence& with, const Envelope& envelope,
+                    std::span<const std::byte> body) {
   ++with.letters_received;
   with.cells_freed = envelope.cells_read;
   if (spare_.empty()) spare_.emplace_back();
-  letters_.splice(letters_.end(), spare_, spare_.begin());
-  Letter& filed = letters_.back();
-  filed.source = pe;
+  with.waiting.splice(with.waiting.end(), spare_, spare_.begin());
+  Letter& filed = with.waiting.back();
   filed.key = envelope.key;
-  filed.bytes.assign(letter.begin(), letter.end());
+  filed.heading = envelope.heading;
+  filed.body.assign(body.begin(), body.end());
 }
 
-std::optional<std::size_t> Mailroom::take(int pe, std::uint64_t key, std::span<std::byte> letter) {
-  const auto found = std::find_if(letters_.begin(), letters_.end(), [&](const Letter& waiting) {
-    return waiting.source == pe && waiting.key == key;
-  });
-  if (found == letters_.end()) return std::nullopt;
-  std::copy_n(found->bytes.begin(), std::min(found->bytes.size(), letter.size()), letter.begin());
-  spare_.splice(spare_.begin(), letters_, found);
-  return found->bytes.size();
+bool Mailroom::take(Correspondence& with, std::uint64_t key, Letter& letter) {
+  const auto found = std::find_if(with.waiting.begin(), with.waiting.end(),
+                                  [key](const Letter& each) { return each.key == key; });
+  if (found == with.waiting.end()) return false;
+  std::swap(letter, *found);
+  spare_.splice(spare_.begin(), with.waiting, found);
+  return true;
 }
 
 }  // namespace twill::comm

@@ -105,19 +105,33 @@ bool Messenger::ping(Peer& peer) {
   return true;
 }
 
-bool Messenger::send_mail(Peer& peer, std::uint64_t key, std::span<const std::byte> letter) {
+bool Messenger::send_mail(Peer& peer, const Draft& letter) {
   if (!buffers_.has(Purpose::answer)) return false;
   std::byte* const message = buffers_.take();
-  std::byte* const end = mailroom_.write_message(peer.mail, key, letter, message + sizeof(Header));
+  std::byte* const end = mailroom_.write_message(peer.mail, letter, message + sizeof(Header));
   peer.unproven = true;
   send(peer, {message, end}, MessageKind::mail, Answer::optional);
   return true;
 }
 
-std::optional<std::size_t> Messenger::take_mail(Peer& peer, std::uint64_t key,
-                                                std::span<std::byte> letter) {
-  if (mailroom_.read_cells(peer.pe, peer.mail)) peer.heard = true;
-  return mailroom_.take(peer.pe, key, letter);
+bool Messenger::take_mail(Peer& peer, std::uint64_t key, Letter& letter) {
+  if (mailroom_.read_cells(peer.mail)) peer.heard = true;
+  if (peer.mail.needs_annexes) [[unlikely]]
+    offer_annexes(peer);
+  return mailroom_.take(peer.mail, key, letter);
+}
+
+void Messenger::offer_annexes(Peer& peer) {
+  peer.mail.needs_annexes = false;
+  if (!endpoint_.traits().writes_pairs || !buffers_.has(Purpose::own_operation)) return;
+  const auto annexes = buffers_.add_inbox(Mailroom::cells_in_ring * Mailroom::annex_size);
+  const fabric::RemoteRegion region =
+      endpoint_.register_memory(annexes, fabric::Exposure::remote_write).remote;
+  peer.mail.my_annexes = annexes.data();
+  std::byte* const message = buffers_.take();
+  std::memcpy(message + sizeof(Header), &region, sizeof region);
+  peer.unproven = true;
+  send(peer, {message, sizeof(Header) + sizeof region}, MessageKind::annexes, Answer::optional);
 }
 
 void Messenger::send(Peer& peer, std::span<std::byte> message, MessageKind kind, Answer answer) {
@@ -201,9 +215,12 @@ bool Messenger::deliver(Peer& peer, std::span<const std::byte> message) {
   } else if (header.kind == MessageKind::results) {
     accepted = accept_results(peer, body);
   } else if (header.kind == MessageKind::mail) {
-    const Mailroom::Outcome outcome = mailroom_.read_message(peer.pe, peer.mail, body);
+    const Mailroom::Outcome outcome = mailroom_.read_message(peer.mail, body);
     if (outcome == Mailroom::Outcome::early) return false;
     accepted = outcome == Mailroom::Outcome::accepted;
+  } else if (header.kind == MessageKind::annexes) {
+    accepted = body.size() == sizeof(fabric::RemoteRegion);
+    if (accepted) std::memcpy(&peer.mail.their_annexes.emplace(), body.data(), body.size());
   }
   if (!accepted) refuse(message.size());
   ++peer.next_order_in;

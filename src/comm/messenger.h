@@ -31,7 +31,7 @@ class Messenger {
   bool open_batch(Peer& peer);
   // Sends the open batch, and sees to it that an answer will cover all batches so far.
   bool ask_for_answer(Peer& peer);
-  bool send_mail(Peer& peer, std::uint64_t key, std::span<const std::byte> letter);
+  bool send_mail(Peer& peer, const Draft& letter);
   // Asks for an answer even if there is no batch to answer for.
   bool ping(Peer& peer);
 
@@ -40,8 +40,7 @@ class Messenger {
   // Some of these may have closed.
   std::span<Peer* const> peers_with_batches() const { return open_; }
 
-  // The oldest letter from the peer under `key`, cut to fit. Returns its whole size.
-  std::optional<std::size_t> take_mail(Peer& peer, std::uint64_t key, std::span<std::byte> letter);
+  bool take_mail(Peer& peer, std::uint64_t key, Letter& letter);
 
   void on_received(Operation& receive, std::size_t size);
   bool has_retries() const { return !stuck_.empty() || !unposted_.empty(); }
@@ -51,6 +50,7 @@ class Messenger {
   Peer& add_peer(int pe);
   void send(Peer& peer, std::span<std::byte> message, MessageKind kind, Answer answer);
   bool transmit(Peer& peer, std::span<std::byte> message);
+  void offer_annexes(Peer& peer);
   void post_receive(Operation& receive);
   void mark_stuck(Peer& peer);
   void deliver_held(Peer& peer);

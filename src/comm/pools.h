@@ -36,6 +36,11 @@ class BufferPool {
   }
   void give_back(std::byte* buffer) { free_.push_back(buffer); }
 
+  // Memory for a peer to write to, which lasts as long as the pool. Throws Error.
+  std::span<std::byte> add_inbox(std::size_t size) {
+    return inboxes_.emplace_back(Mapping::anonymous(size)).bytes();
+  }
+
   // For reads whose data nobody wants.
   std::span<std::byte> sink() const { return memory_.bytes().first(1); }
 
@@ -43,6 +48,7 @@ class BufferPool {
   static constexpr std::size_t reserve = 16;
 
   Mapping memory_;
+  std::vector<Mapping> inboxes_;
   std::vector<std::byte*> free_;
   void* descriptor_ = nullptr;
 };

@@ -145,6 +145,17 @@ void Engine::quiet_pes(std::span<const int> pes) {
   complete_peers(guard, pes);
 }
 
+void Engine::release_sources(Context& context) {
+  Guard guard(lock_);
+  for (const int pe : context.touched) {
+    Peer& peer = messenger_.peer(pe);
+    await(guard, {&peer, peer.pending.issued(), 0});
+    context.is_touched[static_cast<std::size_t>(pe)] = false;
+  }
+  context.touched.clear();
+  context.any_touched.store(false, std::memory_order_release);
+}
+
 void Engine::drain() {
   Guard guard(lock_);
   std::vector<int> pes;

@@ -80,6 +80,10 @@ class Router {
     shm::complete_stores();
   }
   void quiet_pes(Context& context, std::span<const int> pes) const;
+  // In place of quiet, after puts and a fence whose targets learn of them by mail.
+  void release_sources(Context& context) const {
+    if (context.any_touched.load(std::memory_order_acquire)) engine()->release_sources(context);
+  }
 
   // Between local buffers, which may be in device memory.
   void copy_local(void* to, const void* from, std::size_t size) const {

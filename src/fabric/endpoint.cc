@@ -25,12 +25,16 @@ Traits read_traits(const fi_info& info) {
   const bool one_connection = provider.ends_with("ofi_rxm") &&
                               (connections == nullptr || std::string_view(connections) == "1");
   const bool tcp = provider.starts_with("tcp");
+  const bool local_registration = (info.domain_attr->mr_mode & FI_MR_LOCAL) != 0;
   return {
-      .local_registration = (info.domain_attr->mr_mode & FI_MR_LOCAL) != 0,
+      .local_registration = local_registration,
       .cpu_atomics = one_connection && (info.caps & FI_ATOMIC) != 0,
       .ordered = one_connection || provider == "tcp" || provider == "net",
       // Verbs accepts FI_DELIVERY_COMPLETE, and completes once the remote adapter has the data.
       .confirms_delivery = tcp,
+      // TCP fills the pieces in turn, and costs a system call for each operation.
+      .writes_pairs = tcp && !local_registration && info.tx_attr->iov_limit >= 2 &&
+                      info.tx_attr->rma_iov_limit >= 2,
       .inject_size = info.tx_attr->inject_size,
       .max_transfer = std::min<std::size_t>(info.ep_attr->max_msg_size, 1 << 30),
   };
@@ -170,6 +174,23 @@ bool Endpoint::write(Target to, std::span<const std::byte> data, void* descripto
   const std::uint64_t level = confirm == Confirm::delivery ? FI_DELIVERY_COMPLETE : 0;
   return accepted(fi_writemsg(endpoint_.get(), &message, FI_COMPLETION | level), "fi_writemsg",
                   to.pe);
+}
+
+bool Endpoint::write_pair(Piece first, Piece second, Request& request) {
+  const auto here = [](Piece piece) {
+    return iovec{const_cast<std::byte*>(piece.data.data()), piece.data.size()};
+  };
+  const auto there = [](Piece piece) {
+    return fi_rma_iov{piece.to.address, piece.data.size(), piece.to.key};
+  };
+  const std::array local{here(first), here(second)};
+  const std::array remote{there(first), there(second)};
+  std::array<void*, 2> descriptors{};
+  const fi_addr_t peer = peers_[static_cast<std::size_t>(first.to.pe)];
+  const fi_msg_rma message{local.data(),  descriptors.data(), local.size(), peer,
+                           remote.data(), remote.size(),      &request,     0};
+  return accepted(fi_writemsg(endpoint_.get(), &message, FI_COMPLETION), "fi_writemsg",
+                  first.to.pe);
 }
 
 bool Endpoint::read(Target from, std::span<std::byte> data, void* descriptor, Request& request) {

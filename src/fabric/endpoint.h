@@ -26,6 +26,7 @@ struct Traits {
   bool cpu_atomics = false;         // The target's CPU executes FI_ATOMIC, in order with messages.
   bool ordered = false;             // No write, read or message overtakes a write.
   bool confirms_delivery = false;   // Confirm::delivery means that the target's CPU sees the data.
+  bool writes_pairs = false;        // write_pair works, from any local memory.
   std::size_t inject_size = 0;
   std::size_t max_transfer = 0;
 };
@@ -66,6 +67,11 @@ struct Target {
   std::uint64_t key;
 };
 
+struct Piece {
+  Target to;
+  std::span<const std::byte> data;
+};
+
 enum class Exposure : std::uint8_t { local, remote_read, remote_write };
 enum class Confirm : std::uint8_t { buffer_free, delivery };
 
@@ -100,6 +106,8 @@ class Endpoint {
   bool inject_write(Target to, std::span<const std::byte> data);
   bool write(Target to, std::span<const std::byte> data, void* descriptor, Confirm confirm,
              Request& request);
+  // Two writes to one PE for the price of one. The first lands first.
+  bool write_pair(Piece first, Piece second, Request& request);
   bool read(Target from, std::span<std::byte> data, void* descriptor, Request& request);
   bool atomic(Target at, const Atomic& operation, bool fetch, AtomicWords& words, Request& request);
   bool inject(int pe, std::span<const std::byte> message);

@@ -74,7 +74,7 @@ bool Teams::all_have_room(Team& parent, const coll::Signature& signature, std::s
   const std::byte full{free_.size() < wanted};
   lock.unlock();
   coll::Note any;
-  parent.group.exchange(signature, std::span(&full, 1),
+  parent.group.exchange(coll::Scope::all, signature, std::span(&full, 1),
                         coll::fold_for(coll::ReduceOp::bit_or, coll::Scalar::uint8), any);
   return any.data.front() == std::byte{0};
 }

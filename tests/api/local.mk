@@ -11,6 +11,7 @@ tests_api_api_tests_SOURCES = \
   tests/api/ordering_test.cc \
   tests/api/reduce_test.cc \
   tests/api/routine.h \
+  tests/api/sources_test.cc \
   tests/api/symmetric.cc tests/api/symmetric.h \
   tests/api/team_test.cc \
   tests/api/thread_test.cc \

@@ -10,7 +10,8 @@ from api_runs import SECONDS, VERBS, ApiTestCase, command, with_libfabric2
 POINT_TO_POINT = (
     "Layout.*:TypedAtomics.CompareAndSwap:TypedRma.SingleElements:Transfers.*:LocalBuffers.*:"
     "Globals.*:Atomics.*:Signals.*:Locks.*:Ordering.*:Progress.*:Batching.Packs*:Model.*:"
-    "CollectiveExchanges.*:CollectiveReductions.AllPes*:Heap.*:Contexts.*:Threads.*"
+    "CollectiveExchanges.*:CollectiveReductions.AllPes*:CollectiveSources.InPrivate*:"
+    "Heap.*:Contexts.*:Threads.*"
     "-*.EveryLength*:Transfers.SizesAround*:Transfers.MoreOutstanding*"
 )
 ORDERING = "Layout.*:Ordering.A*:Signals.Arrive*:Model.*:Batching.Packs*"

@@ -204,7 +204,7 @@ TEST_F(Device, SignalsFollowTheirDataAcrossHeaps) {
 }
 
 TEST_F(Device, CollectivesCrossHeaps) {
-  for (const std::size_t count : {3UL, 40000UL}) {
+  for (const std::size_t count : {3UL, 3000UL, 40000UL}) {
     for (const Memory from : symmetric_kinds) {
       for (const Memory to : symmetric_kinds) {
         const Array source(from, count);

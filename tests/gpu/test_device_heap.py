@@ -8,7 +8,7 @@ from gpu_runs import CUDA_HEAP, TCP, ApiTestCase, api_tests, device_tests, drive
 # Two suites count teams, wherever the heap is. The flood is of millions of atomics, and on a GPU
 # each takes two copies.
 ALL = "-Churn.*:Capacity.*:Batching.AFlood*"
-SELECTION = "Atomics.*:Locks.*:Model.*:Ordering.*:Signals.*:Transfers.*:CollectiveExchanges.*"
+SELECTION = "Atomics.*:Locks.*:Model.*:Ordering.*:Signals.*:Transfers.*:Collective*"
 
 
 class ApiOnDevice(ApiTestCase):

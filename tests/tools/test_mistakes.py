@@ -51,6 +51,9 @@ DISAGREEMENTS = {
     "lone_malloc": ("a barrier", "an allocation of 100 bytes"),
     "unequal_roots": ("a broadcast of 8 bytes from root 0", "from root 1"),
     "unequal_lengths": ("a sum reduction of 8 bytes", "a sum reduction of 16 bytes"),
+    "lengths_short_medium": ("a sum reduction of 8 bytes", "a sum reduction of 8000 bytes"),
+    "lengths_medium_long": ("a broadcast of 8000 bytes", "a broadcast of 800000 bytes"),
+    "lengths_of_alltoall": ("an alltoall of 8000 bytes", "an alltoall of 800000 bytes"),
     "unequal_routines": ("a barrier", "a max reduction of 8 bytes"),
 }
 
@@ -97,6 +100,12 @@ class Mistakes(unittest.TestCase):
                     self.assert_ended(result, r"\w+: PEs made different collective calls", "[01]")
                     for call in calls:
                         self.assertIn(call, result.stderr)
+
+    def test_different_destinations_of_long_data(self):
+        for path, env in PATHS.items():
+            with self.subTest(path):
+                cause = "shmem_long_fcollect: PEs gave different addresses for dest"
+                self.assert_ended(make("lengths_and_dests", env), cause, "[01]")
 
     def test_checking_finds_collectives_of_different_teams(self):
         for path, env in PATHS.items():

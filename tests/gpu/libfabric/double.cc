@@ -9,6 +9,7 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <vector>
 
 #pragma GCC visibility push(default)
 #include <rdma/fabric.h>
@@ -85,10 +86,11 @@ ssize_t read(fid_ep* endpoint, void* buffer, std::size_t size, void* descriptor,
 }
 
 ssize_t write(fid_ep* endpoint, const fi_msg_rma* message, std::uint64_t flags) {
-  iovec local = *message->msg_iov;
-  local.iov_base = reachable(local.iov_base, local.iov_len, *message->desc);
+  std::vector<iovec> local(message->msg_iov, message->msg_iov + message->iov_count);
+  for (std::size_t i = 0; i < local.size(); ++i)
+    local[i].iov_base = reachable(local[i].iov_base, local[i].iov_len, message->desc[i]);
   fi_msg_rma changed = *message;
-  changed.msg_iov = &local;
+  changed.msg_iov = local.data();
   return rma_calls.real.writemsg(endpoint, &changed, flags);
 }
 

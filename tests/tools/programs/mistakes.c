@@ -56,7 +56,24 @@ static void err_alone(shmem_team_t dead_team, shmem_ctx_t dead_context, long* fr
   if (is("early_exit") || is("early_exit_from_wait") || is("early_finalize")) exit(0);
 }
 
+// Each length takes another algorithm.
+static void err_with_long_data(int last) {
+  const size_t medium = 1000;
+  const size_t longest = 100000;
+  long* const array = shmem_calloc(4 * longest, sizeof *array);
+  const long* const source = array + 2 * longest;
+  if (is("lengths_short_medium"))
+    shmem_long_sum_reduce(SHMEM_TEAM_WORLD, array, source, last ? medium : 1);
+  if (is("lengths_medium_long"))
+    shmem_long_broadcast(SHMEM_TEAM_WORLD, array, source, last ? longest : medium, 0);
+  if (is("lengths_of_alltoall"))
+    shmem_long_alltoall(SHMEM_TEAM_WORLD, array, source, last ? longest : medium);
+  if (is("lengths_and_dests"))
+    shmem_long_fcollect(SHMEM_TEAM_WORLD, array + last, source, longest - 1);
+}
+
 static void err_together(int last, long* other) {
+  if (strncmp(chosen, "lengths_", strlen("lengths_")) == 0) err_with_long_data(last);
   shmem_team_t team = SHMEM_TEAM_INVALID;
   if (is("unequal_malloc")) shmem_malloc(last ? 200 : 100);
   if (is("unequal_realloc")) shmem_realloc(block, last ? 200 : 100);

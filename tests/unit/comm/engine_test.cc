@@ -27,7 +27,7 @@ struct Pe {
   }
 
   std::vector<std::uint64_t> heap = std::vector<std::uint64_t>(words);
-  std::array<std::uint64_t, 8> status{};
+  std::array<std::uint64_t, 1024> status{};
   Segments segments;
   std::unique_ptr<Engine> engine;
 };
@@ -116,6 +116,35 @@ TEST_P(Engines, AnotherThreadsQuietDoesNotLoseAPutThatIsAboutToLeave) {
     }
     done = true;
   });
+}
+
+// The first rounds go in messages, which tell of the rings and ask for annexes.
+TEST_P(Engines, ALongLetterBecomesOneOperation) {
+  std::vector<std::byte> body(Mailroom::annex_size);
+  const Heading heading{};
+  const auto posted = [&] {
+    return origin().with_endpoint(std::mem_fn(&fabric::Endpoint::operations_posted));
+  };
+  const auto receive = [&](int pe, std::size_t size) {
+    std::vector<std::byte> all;
+    for (Letter letter; all.size() < size;) {
+      if (pes_[static_cast<std::size_t>(pe)].engine->take_mail(1 - pe, 7, letter))
+        all.insert(all.end(), letter.body.begin(), letter.body.end());
+    }
+    return all;
+  };
+  std::vector<std::uint64_t> operations;
+  for (std::size_t round = 0; round < 12; ++round) {
+    for (std::size_t i = 0; i < body.size(); ++i) body[i] = static_cast<std::byte>(i / 7 + round);
+    const std::uint64_t before = posted();
+    origin().send_mail(1, {7, heading, body});
+    operations.push_back(posted() - before);
+    ASSERT_EQ(receive(1, body.size()), body);
+    pes_[1].engine->send_mail(0, {7, heading, std::span(body).first(1)});
+    receive(0, 1);
+  }
+  EXPECT_GT(operations.front(), 8U);
+  EXPECT_EQ(*std::min_element(operations.begin(), operations.end()), 1U);
 }
 
 INSTANTIATE_TEST_SUITE_P(Threads, Engines, testing::Bool());

@@ -12,41 +12,96 @@ class Mail : public testing::Test {
   struct Side {
     std::vector<std::uint64_t> words = std::vector<std::uint64_t>(1024);
     std::span<std::byte> status = std::as_writable_bytes(std::span(words));
+    std::vector<std::byte> annexes{Mailroom::cells_in_ring * Mailroom::annex_size};
     Mailroom room{status};
     Correspondence with;
   };
 
   static constexpr std::uint64_t key = 7;
+  static constexpr Heading heading{std::byte{3}};
 
-  // The receiver's first message tells the sender of its ring.
-  Mail() { deliver(message(receiver_, 0), sender_); }
-
-  static std::vector<std::byte> message(Side& from, std::uint8_t value) {
-    std::vector<std::byte> body(sizeof(Mailroom::Envelope) + 1);
-    from.room.write_message(from.with, key, std::as_bytes(std::span(&value, 1)), body.data());
-    return body;
+  // Each side's first message tells the other of its ring.
+  Mail() {
+    deliver(message(receiver_, 0), sender_);
+    deliver(message(sender_, 0), receiver_);
+    take();
   }
-  static Outcome deliver(const std::vector<std::byte>& body, Side& to) {
-    return to.room.read_message(0, to.with, body);
+
+  static std::vector<std::byte> message(Side& from, std::uint8_t value, std::size_t size = 1) {
+    const std::vector body(size, std::byte{value});
+    std::vector<std::byte> bytes(sizeof(Mailroom::Envelope) + size);
+    from.room.write_message(from.with, {key, heading, body}, bytes.data());
+    return bytes;
+  }
+  static Outcome deliver(const std::vector<std::byte>& bytes, Side& to) {
+    return to.room.read_message(to.with, bytes);
+  }
+  void give_annexes() {
+    receiver_.with.my_annexes = receiver_.annexes.data();
+    sender_.with.their_annexes.emplace();
   }
   // Returns where it landed.
-  std::span<std::byte> write_cell(std::uint8_t value) {
-    const auto place = receiver_.status.subspan(Mailroom::free_cell(sender_.with, 1).value(),
+  std::span<std::byte> write_cell(std::uint8_t value, std::size_t size = 1) {
+    const std::vector body(size, std::byte{value});
+    const auto place = receiver_.status.subspan(Mailroom::free_cell(sender_.with, size).value(),
                                                 sizeof(Mailroom::Cell));
-    const auto cell = Mailroom::make_cell(sender_.with, key, std::as_bytes(std::span(&value, 1)));
+    if (!Mailroom::fits_in_cell(size))
+      std::ranges::copy(body, &receiver_.annexes[Mailroom::annex_offset(sender_.with)]);
+    const auto cell = Mailroom::make_cell(sender_.with, {key, heading, body});
     std::memcpy(place.data(), &cell, sizeof cell);
     Mailroom::count_cell(sender_.with);
     return place;
   }
-  int take() {
-    std::byte value{};
-    receiver_.room.read_cells(0, receiver_.with);
-    return receiver_.room.take(0, key, std::span(&value, 1)) ? std::to_integer<int>(value) : -1;
+  int take(std::size_t size = 1) {
+    Letter letter;
+    receiver_.room.read_cells(receiver_.with);
+    if (!receiver_.room.take(receiver_.with, key, letter)) return -1;
+    EXPECT_EQ(letter.heading, heading);
+    EXPECT_EQ(letter.body, std::vector(size, letter.body.at(0)));
+    return std::to_integer<int>(letter.body.at(0));
   }
 
   Side sender_;
   Side receiver_;
 };
+
+TEST_F(Mail, APeThatIsWrittenToFirstStillOffersItsRing) {
+  Side early;
+  Side late;
+  deliver(message(early, 1), late);
+  EXPECT_FALSE(Mailroom::free_cell(late.with, 1));
+  deliver(message(late, 2), early);
+  EXPECT_TRUE(Mailroom::free_cell(late.with, 1));
+  EXPECT_TRUE(Mailroom::free_cell(early.with, 1));
+}
+
+TEST_F(Mail, ALongBodyGoesInAMessageUntilThereAreAnnexes) {
+  EXPECT_TRUE(Mailroom::free_cell(sender_.with, 16));
+  EXPECT_FALSE(Mailroom::free_cell(sender_.with, 17));
+  deliver(message(sender_, 1, 16), receiver_);
+  EXPECT_FALSE(receiver_.with.needs_annexes);
+  deliver(message(sender_, 2, 17), receiver_);
+  EXPECT_TRUE(receiver_.with.needs_annexes);
+  give_annexes();
+  write_cell(3, 17);
+  EXPECT_EQ(take(16), 1);
+  EXPECT_EQ(take(17), 2);
+  EXPECT_EQ(take(17), 3);
+}
+
+TEST_F(Mail, AWaitingLetterOutlastsItsAnnex) {
+  give_annexes();
+  constexpr int letters = 300;  // The counts wrap.
+  const auto size_of = [](int number) { return Mailroom::annex_size >> number % 16; };
+  for (int number = 0; number < letters; ++number) {
+    if (!Mailroom::free_cell(sender_.with, size_of(number))) {
+      receiver_.room.read_cells(receiver_.with);
+      deliver(message(receiver_, 0), sender_);
+    }
+    write_cell(number % 251, size_of(number));
+  }
+  for (int number = 0; number < letters; ++number) ASSERT_EQ(take(size_of(number)), number % 251);
+}
 
 TEST_F(Mail, ACellDoesNotOvertakeAMessage) {
   const auto first = message(sender_, 1);

@@ -1,0 +1,115 @@
+#include "coll/collectives.h"
+#include "coll/steps.h"
+
+namespace twill::coll {
+namespace {
+
+enum class Turn : bool { sending, receiving };
+
+// Each PE starts at a different target, so that none is the first of all.
+template <typename Visit>
+void for_each_member(Group& group, Turn turn, const Visit& visit) {
+  const std::size_t stride = turn == Turn::sending ? 1 : group.size() - 1;
+  const Layout& layout = group.layout();
+  auto rank = static_cast<std::size_t>(group.rank());
+  for (std::size_t step = 0; step < group.size(); ++step) {
+    rank = (rank + stride) % group.size();
+    const int pe = group.members()[static_cast<int>(rank)];
+    visit(rank, pe, layout.spans_nodes() && group.node_index_of(pe) != layout.node_index);
+  }
+}
+
+// Everybody gets all blocks, and keeps its own.
+void alltoall_short(Group& group, const Signature& signature, std::byte* dest,
+                    const std::byte* source, std::size_t size) {
+  const auto me = static_cast<std::size_t>(group.rank());
+  gather_short(group, signature, {source, size * group.size()},
+               [&](std::size_t rank, std::span<const std::byte> all) {
+                 if (all.size() != size * group.size())
+                   fatal("refused a malformed message of a collective");
+                 group.router().copy_local(dest + rank * size, &all[me * size], size);
+               });
+}
+
+// Blocks for other nodes go in letters.
+void alltoall_medium(Group& group, const Signature& signature, Location dest,
+                     const std::byte* source, std::size_t size) {
+  const comm::Router& router = group.router();
+  const HostSource blocks(group, source, size * group.size(), false);
+  const Location to = dest + static_cast<std::size_t>(group.rank()) * size;
+  for_each_member(group, Turn::sending, [&](std::size_t rank, int pe, bool remote) {
+    if (remote) return group.send(pe, signature, blocks.bytes().subspan(rank * size, size));
+    router.put(group.context(), to, source + rank * size, size, pe, comm::Mode::nonblocking);
+  });
+  router.quiet(group.context());
+  for_each_member(group, Turn::receiving, [&](std::size_t rank, int pe, bool remote) {
+    if (!remote) return;
+    const HostDest block(group, dest + rank * size, size);
+    group.receive(pe, signature, block.bytes());
+    block.store();
+  });
+}
+
+// A letter behind each block tells its target that it has landed. That takes one trip, where quiet
+// and a barrier would take three or more.
+void alltoall_long(Group& group, const Signature& signature, Location dest, const std::byte* source,
+                   comm::Blocks blocks) {
+  const comm::Router& router = group.router();
+  const Location to = dest + static_cast<std::size_t>(group.rank()) * blocks.count *
+                                 static_cast<std::size_t>(blocks.dest_stride);
+  for_each_member(group, Turn::sending, [&](std::size_t rank, int pe, bool remote) {
+    const std::byte* const block =
+        source + rank * blocks.count * static_cast<std::size_t>(blocks.source_stride);
+    if (!blocks.is_contiguous()) return router.put_blocks(group.context(), to, block, blocks, pe);
+    const std::size_t size = blocks.size * blocks.count;
+    if (remote) return put_across(group, to, block, size, pe);
+    router.put(group.context(), to, block, size, pe, comm::Mode::nonblocking);
+  });
+  router.fence(group.context());
+  if (!group.layout().spans_nodes()) return;
+  for_each_member(group, Turn::sending, [&](std::size_t /*rank*/, int pe, bool remote) {
+    if (remote) group.tell(pe, signature);
+  });
+  for_each_member(group, Turn::receiving, [&](std::size_t /*rank*/, int pe, bool remote) {
+    if (remote) group.hear(pe, signature);
+  });
+  router.release_sources(group.context());
+}
+
+}  // namespace
+
+void alltoall(Group& group, void* dest, const void* source, comm::Blocks blocks) {
+  const std::size_t size = comm::byte_count(blocks.size, blocks.count);
+  const auto element = static_cast<std::ptrdiff_t>(blocks.size);
+  const bool contiguous = blocks.dest_stride == element && blocks.source_stride == element;
+  const Signature signature{Routine::alltoall, contiguous, size,
+                            static_cast<std::uint64_t>(blocks.dest_stride)};
+  if (size == 0) return group.sync(signature);
+  const std::size_t elements = comm::byte_count(blocks.count, group.size());
+  const Location at = group.site().bounds.locate_blocks(dest, blocks.size, elements,
+                                                        blocks.dest_stride, comm::Access::write);
+  const std::size_t total = size * group.size();
+  if (contiguous && comm::byte_count(total, group.size()) <= short_gather_limit(group)) {
+    return alltoall_short(group, signature, static_cast<std::byte*>(dest),
+                          static_cast<const std::byte*>(source), size);
+  }
+  const auto dest_step = static_cast<std::size_t>(blocks.dest_stride);
+  const auto source_step = static_cast<std::size_t>(blocks.source_stride);
+  const std::size_t source_reach = (elements - 1) * source_step + blocks.size;
+  const bool overwritten =
+      overlap(dest, (elements - 1) * dest_step + blocks.size, source, source_reach);
+  const HostSource copy(group, source, overwritten ? source_reach : 0, true);
+  const auto* const from =
+      overwritten ? copy.bytes().data() : static_cast<const std::byte*>(source);
+
+  const Scope scope = contiguous ? scope_for(group, total, medium_gather) : Scope::all;
+  enter(group, scope, signature, at);
+  if (scope == Scope::node) {
+    alltoall_medium(group, signature, at, from, size);
+  } else {
+    alltoall_long(group, signature, at, from, blocks);
+  }
+  group.sync(signature, Scope::node);
+}
+
+}  // namespace twill::coll

@@ -1,0 +1,83 @@
+// Collectives whose source is no symmetric array of its own, at lengths that take each algorithm.
+#include "group.h"
+
+namespace api_test {
+namespace {
+
+enum class Source : std::uint8_t { private_memory, private_on_one_pe, overlapping_dest };
+
+// In longs: the short, medium and long algorithms.
+constexpr std::array<std::size_t, 3> kLengths{5, 2100, 33'001};
+
+// Small enough to add up.
+Numbers given_by(int pe, std::size_t count) {
+  Numbers values = kLong.samples(count, as_size(pe));
+  for (Number& value : values) value /= 64;
+  return values;
+}
+
+Numbers part_of(const Numbers& all, std::size_t index, std::size_t count) {
+  const auto part = std::span(all).subspan(index * count, count);
+  return {part.begin(), part.end()};
+}
+
+void expect_collectives(const Group& group, Source kind, std::size_t count) {
+  SCOPED_TRACE(count);
+  const std::size_t members = group.members.size();
+  const Longs array(2 * as_size(n_pes()) * count + 1);
+  if (!group.includes_me()) return;
+  const auto expect = [&](const char* name, std::size_t length, const Numbers& expected,
+                          const std::function<void(const long*)>& call) {
+    const Numbers mine = given_by(me(), length);
+    const std::vector<long> in_private(mine.begin(), mine.end());
+    const std::size_t place = kind == Source::overlapping_dest ? 1 : as_size(n_pes()) * count;
+    array.write(mine, place);
+    const bool is_private =
+        kind == Source::private_memory || (kind == Source::private_on_one_pe && group.rank() == 0);
+    call(is_private ? in_private.data() : array.at(place));
+    EXPECT_TRUE(same(array.read(0, expected.size()), expected)) << name;
+  };
+
+  Numbers sum(count);
+  Numbers collected;
+  Numbers dealt;
+  for (const int pe : group.members) {
+    const Numbers block = given_by(pe, count);
+    for (std::size_t i = 0; i < count; ++i) sum[i] += block[i];
+    std::ranges::copy(block, std::back_inserter(collected));
+    std::ranges::copy(part_of(given_by(pe, members * count), group.rank(), count),
+                      std::back_inserter(dealt));
+  }
+  long* const dest = array.at();
+  shmem_team_t team = group.team;
+  expect("sum", count, sum, [&](auto from) { shmem_long_sum_reduce(team, dest, from, count); });
+  for (const int root : {0, group.size() - 1}) {
+    expect("broadcast", count, part_of(collected, as_size(root), count),
+           [&](auto from) { shmem_long_broadcast(team, dest, from, count, root); });
+  }
+  expect("collect", count, collected,
+         [&](auto from) { shmem_long_collect(team, dest, from, count); });
+  expect("alltoall", members * count, dealt,
+         [&](auto from) { shmem_long_alltoall(team, dest, from, count); });
+}
+
+void expect_on_world_both_ways(Source kind) {
+  const Team reversed = Team::reversed_world();
+  for (shmem_team_t team : {SHMEM_TEAM_WORLD, reversed.handle()}) {
+    for (const std::size_t count : kLengths) expect_collectives(group_of(team), kind, count);
+  }
+}
+
+TEST(CollectiveSources, InPrivateMemory) { expect_on_world_both_ways(Source::private_memory); }
+
+TEST(CollectiveSources, PrivateOnOnePe) { expect_on_world_both_ways(Source::private_on_one_pe); }
+
+TEST(CollectiveSources, OverlappingDest) { expect_on_world_both_ways(Source::overlapping_dest); }
+
+TEST(CollectiveSources, BlocksThatCrossTheFabricInPieces) {
+  const Team ends(SHMEM_TEAM_WORLD, 0, std::max(n_pes() - 1, 1), std::min(n_pes(), 2));
+  expect_collectives(group_of(ends.handle()), Source::private_memory, 140'001);
+}
+
+}  // namespace
+}  // namespace api_test
