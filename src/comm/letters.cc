@@ -30,12 +30,10 @@ void Engine::send_mail(int pe, Draft letter) {
 // A letter stays behind earlier operations, as programs that sync with no quiet come to expect.
 bool Engine::write_cell(Peer& peer, const Draft& letter) {
   const std::optional<std::size_t> offset = Mailroom::free_cell(peer.mail, letter.body.size());
-  if (!offset || peer.has_cpu_work() || !traits().ordered ||
-      traits().inject_size < sizeof(Mailroom::Cell))
-    return false;
+  if (!offset || peer.has_cpu_work() || !traits().ordered) return false;
   const Mailroom::Cell cell = Mailroom::make_cell(peer.mail, letter);
-  const fabric::Piece piece{target({SegmentId::status, *offset}, peer),
-                            std::as_bytes(std::span(&cell, 1))};
+  const fabric::Piece piece{target({SegmentId::status, *offset}, peer), cell.used()};
+  if (piece.data.size() > traits().inject_size) return false;
   const bool written = Mailroom::fits_in_cell(letter.body.size())
                            ? endpoint_.inject_write(piece.to, piece.data)
                            : write_with_annex(peer, letter.body, piece);

@@ -9,7 +9,7 @@ namespace twill::comm {
 namespace {
 
 using Cell = Mailroom::Cell;
-using Words = std::array<std::uint64_t, 8>;
+using Words = std::array<std::uint64_t, sizeof(Cell) / sizeof(std::uint64_t)>;
 
 constexpr std::uint8_t in_annex = UINT8_MAX;
 
@@ -25,8 +25,9 @@ std::size_t annex_of(std::uint8_t count) {
 // Never 0, which marks a cell as read.
 std::uint64_t digest_of(const Cell& cell) {
   const auto words = std::bit_cast<Words>(cell);
+  const std::size_t used = cell.used().size() / sizeof words[0];
   std::uint64_t digest = 0;
-  for (std::size_t i = 0; i + 1 < words.size(); ++i) digest += mix(i, words[i]);
+  for (std::size_t i = 1; i < used; ++i) digest += mix(i, words[i]);
   return digest | 1;
 }
 
@@ -42,6 +43,14 @@ std::span<const std::byte> body_of(const Cell& cell, const Correspondence& with)
 }
 
 }  // namespace
+
+std::span<const std::byte> Mailroom::Cell::used() const {
+  const std::size_t size = envelope.ring_or_size == in_annex
+                               ? sizeof(std::size_t)
+                               : std::min<std::size_t>(envelope.ring_or_size, body.size());
+  return std::as_bytes(std::span(this, 1))
+      .first(offsetof(Cell, body) + round_up(size, sizeof digest));
+}
 
 std::size_t Mailroom::ring_count() const {
   const std::size_t room = status_.size() - std::min(status_.size(), first_ring_offset);
@@ -62,7 +71,7 @@ std::size_t Mailroom::annex_offset(const Correspondence& with) {
 
 Cell Mailroom::make_cell(const Correspondence& with, const Draft& letter) {
   const std::size_t size = letter.body.size();
-  Cell cell{{letter.key, with.letters_sent, with.cells_read, in_annex, letter.heading}, {}, 0};
+  Cell cell{0, {letter.key, with.letters_sent, with.cells_read, in_annex, letter.heading}, {}};
   if (fits_in_cell(size)) {
     cell.envelope.ring_or_size = static_cast<std::uint8_t>(size);
     std::copy(letter.body.begin(), letter.body.end(), cell.body.begin());
@@ -92,13 +101,13 @@ bool Mailroom::read_cells(Correspondence& with) {
     auto* const shared =
         reinterpret_cast<std::uint64_t*>(&status_[cell_offset(with.my_ring, with.cells_read)]);
     Words words;
-    const std::atomic_ref digest(shared[words.size() - 1]);
+    const std::atomic_ref digest(shared[0]);
     if (digest.load(std::memory_order_acquire) == 0) return any;
     for (std::size_t i = 0; i < words.size(); ++i)
       words[i] = std::atomic_ref(shared[i]).load(std::memory_order_acquire);
     const auto cell = std::bit_cast<Cell>(words);
     if (cell.digest != digest_of(cell) || cell.envelope.number != with.letters_received) return any;
-    digest.store(0);
+    digest.store(0, std::memory_order_release);
     file(with, cell.envelope, body_of(cell, with));
     ++with.cells_read;
   }

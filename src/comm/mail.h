@@ -59,9 +59,12 @@ class Mailroom {
   };
 
   struct Cell {
+    // Only these are written.
+    std::span<const std::byte> used() const;
+
+    std::uint64_t digest;  // An adapter may write the bytes in any order.
     Envelope envelope;
-    std::array<std::byte, 16> body;  // Or the size of the body in the annex.
-    std::uint64_t digest;            // An adapter may write the bytes in any order.
+    std::array<std::byte, 80> body;  // Or the size of the body in the annex.
   };
 
   enum class Outcome : std::uint8_t { accepted, early, malformed };

@@ -18,6 +18,15 @@ namespace {
 static_assert(sizeof(Request) >= sizeof(fi_context2));
 static_assert(sizeof(Completion) == sizeof(fi_cq_msg_entry));
 
+// RxM offers what the TCP provider injects less its own header, which a write does not carry. A
+// write that is not injected costs two more system calls, for its completion.
+fi_info& with_longest_inject(fi_info& info) {
+  constexpr std::size_t tcp_inject_size = 128;
+  if (std::string_view(info.fabric_attr->prov_name) == "tcp;ofi_rxm")
+    info.tx_attr->inject_size = std::max(info.tx_attr->inject_size, tcp_inject_size);
+  return info;
+}
+
 Traits read_traits(const fi_info& info) {
   const std::string_view provider = info.fabric_attr->prov_name;
   const char* const connections = std::getenv("FI_OFI_RXM_NUM_MSG_EPS");
@@ -69,7 +78,7 @@ void Endpoint::Closer::operator()(void* object) const { fi_close(static_cast<fid
 
 Endpoint::Endpoint(Choice choice, int job_size)
     : choice_(std::move(choice)),
-      traits_(read_traits(*choice_.info)),
+      traits_(read_traits(with_longest_inject(*choice_.info))),
       watches_sockets_(prefers_socket_watch(*choice_.info, job_size)) {
   fi_info* const info = choice_.info.get();
   require(open_into(fabric_, [&](auto out) { return open_fabric(choice_, out); }), "fi_fabric");

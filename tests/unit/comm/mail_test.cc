@@ -43,12 +43,12 @@ class Mail : public testing::Test {
   // Returns where it landed.
   std::span<std::byte> write_cell(std::uint8_t value, std::size_t size = 1) {
     const std::vector body(size, std::byte{value});
+    const auto cell = Mailroom::make_cell(sender_.with, {key, heading, body});
     const auto place = receiver_.status.subspan(Mailroom::free_cell(sender_.with, size).value(),
-                                                sizeof(Mailroom::Cell));
+                                                cell.used().size());
     if (!Mailroom::fits_in_cell(size))
       std::ranges::copy(body, &receiver_.annexes[Mailroom::annex_offset(sender_.with)]);
-    const auto cell = Mailroom::make_cell(sender_.with, {key, heading, body});
-    std::memcpy(place.data(), &cell, sizeof cell);
+    std::ranges::copy(cell.used(), place.begin());
     Mailroom::count_cell(sender_.with);
     return place;
   }
@@ -76,17 +76,25 @@ TEST_F(Mail, APeThatIsWrittenToFirstStillOffersItsRing) {
 }
 
 TEST_F(Mail, ALongBodyGoesInAMessageUntilThereAreAnnexes) {
-  EXPECT_TRUE(Mailroom::free_cell(sender_.with, 16));
-  EXPECT_FALSE(Mailroom::free_cell(sender_.with, 17));
-  deliver(message(sender_, 1, 16), receiver_);
+  EXPECT_TRUE(Mailroom::free_cell(sender_.with, 80));
+  EXPECT_FALSE(Mailroom::free_cell(sender_.with, 81));
+  deliver(message(sender_, 1, 80), receiver_);
   EXPECT_FALSE(receiver_.with.needs_annexes);
-  deliver(message(sender_, 2, 17), receiver_);
+  deliver(message(sender_, 2, 81), receiver_);
   EXPECT_TRUE(receiver_.with.needs_annexes);
   give_annexes();
-  write_cell(3, 17);
-  EXPECT_EQ(take(16), 1);
-  EXPECT_EQ(take(17), 2);
-  EXPECT_EQ(take(17), 3);
+  write_cell(3, 81);
+  EXPECT_EQ(take(80), 1);
+  EXPECT_EQ(take(81), 2);
+  EXPECT_EQ(take(81), 3);
+}
+
+TEST_F(Mail, ACellOfAnyLengthArrivesOverTheRemainsOfOthers) {
+  for (std::size_t size = 80; size > 0; --size) {
+    write_cell(size, size);
+    ASSERT_EQ(take(size), size);
+    deliver(message(receiver_, 0), sender_);
+  }
 }
 
 TEST_F(Mail, AWaitingLetterOutlastsItsAnnex) {
