@@ -7,6 +7,7 @@ libbase_la_SOURCES = \
   src/base/hash.h \
   src/base/option_values.cc src/base/option_values.h \
   src/base/options.cc src/base/options.h \
+  src/base/signals.h \
   src/base/system_files.cc src/base/system_files.h \
   src/base/text.cc src/base/text.h
 

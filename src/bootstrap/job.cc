@@ -10,6 +10,7 @@
 #include <csignal>
 #include <thread>
 
+#include "base/signals.h"
 #include "bootstrap/client.h"
 #include "bootstrap/mpi_state.h"
 #include "bootstrap/tree.h"
@@ -141,10 +142,7 @@ class LaunchedJob final : public Job {
 
   // Ends this PE with the job even while it computes, where the launcher would let it run on.
   void start_watcher() {
-    sigset_t all;
-    sigset_t saved;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &saved);
+    const BlockedSignals blocked;
     std::thread([this] {
       pthread_setname_np(pthread_self(), "twill-watch");
       const Link* const link = tree_->await_lost();
@@ -154,7 +152,6 @@ class LaunchedJob final : public Job {
       if (!ending_.test()) report(link->name() + " has died");
       end_together(1);
     }).detach();
-    pthread_sigmask(SIG_SETMASK, &saved, nullptr);
   }
 
   std::unique_ptr<Client> client_;

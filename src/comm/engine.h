@@ -153,6 +153,7 @@ class Engine {
   void audit(Clock::duration elapsed);
 
   // helper.cc
+  void put_off_helper();
   void run_helper();
   void serve_while_claimed();
 
@@ -172,11 +173,14 @@ class Engine {
   std::uint64_t operations_at_poll_ = 0;
   unsigned posts_ = 0;
   bool departures_expected_ = false;
+  Clock::time_point last_tick_;
+  Clock::time_point last_put_off_;
   Clock::time_point last_audit_ = Clock::now();
 
   std::atomic<unsigned> polls_{0};
   std::atomic<bool> tick_due_{false};
   std::atomic<bool> stopping_{false};
+  UniqueFd alarm_;  // Wakes the helper for its next look.
   std::thread helper_;
 };
 

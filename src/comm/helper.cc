@@ -2,9 +2,10 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
+#include <sys/timerfd.h>
 
-#include <csignal>
-
+#include "base/error.h"
+#include "base/signals.h"
 #include "comm/engine.h"
 #include "fabric/socket_watch.h"
 
@@ -20,27 +21,44 @@ constexpr auto shortest_nap = 100us;
 constexpr auto retry_interval = 1ms;
 constexpr auto idle_interval = 250ms;
 
-// Returns whether it slept for the whole time, which is under a second.
-bool sleep_on(int bell, int fabric, std::chrono::nanoseconds time) {
-  std::array<pollfd, 2> events{{{bell, POLLIN, 0}, {fabric, POLLIN, 0}}};
+enum class Woken : std::uint8_t { by_time, by_bell, by_event };
+
+// The time is under a second.
+Woken sleep_on(int bell, int event, std::chrono::nanoseconds time) {
+  std::array<pollfd, 2> events{{{bell, POLLIN, 0}, {event, POLLIN, 0}}};
   const timespec limit{0, time.count()};
-  if (ppoll(events.data(), events.size(), &limit, nullptr) <= 0) return true;
+  if (ppoll(events.data(), events.size(), &limit, nullptr) <= 0) return Woken::by_time;
+  if (events[0].revents == 0) return Woken::by_event;
   eventfd_t rings = 0;
-  if (events[0].revents != 0) eventfd_read(bell, &rings);
-  return false;
+  eventfd_read(bell, &rings);
+  return Woken::by_bell;
+}
+
+// Setting it also silences it.
+void set_alarm(int alarm) {
+  const itimerspec once{{}, {0, std::chrono::nanoseconds(look_interval).count()}};
+  timerfd_settime(alarm, 0, &once, nullptr);
 }
 
 }  // namespace
 
 void Engine::start_helper() {
-  // The program's signals are for its own threads.
-  sigset_t blocked;
-  sigset_t before;
-  sigfillset(&blocked);
-  for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&blocked, fault);
-  pthread_sigmask(SIG_SETMASK, &blocked, &before);
+  UniqueFd alarm(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
+  if (!alarm) throw_system_error("cannot create an event for the helper thread");
+  const Guard guard(lock_);
+  alarm_ = std::move(alarm);
+  const BlockedSignals blocked;
   helper_ = std::thread([this] { run_helper(); });
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+// A PE that keeps polling keeps the time itself, and is never interrupted. In a large job, one PE's
+// interruption would hold up everybody's collective.
+void Engine::put_off_helper() {
+  const Clock::time_point now = Clock::now();
+  if (!alarm_ || now - last_put_off_ < look_interval / 2) return;
+  last_put_off_ = now;
+  set_alarm(alarm_.get());
+  if (now - last_tick_ >= look_interval) tick();
 }
 
 void Engine::stop_helper() {
@@ -55,7 +73,8 @@ void Engine::run_helper() {
   while (!stopping_) {
     const auto polls = [&] { return polls_.load(std::memory_order_relaxed); };
     unsigned before = polls();
-    if (!sleep_on(lock_.bell(), -1, look_interval)) continue;
+    set_alarm(alarm_.get());
+    if (sleep_on(lock_.bell(), alarm_.get(), idle_interval) != Woken::by_event) continue;
     tick_due_.store(true, std::memory_order_relaxed);
     if (lock_.is_held_by_program()) continue;
     if (polls() != before) {
@@ -83,7 +102,8 @@ void Engine::serve_while_claimed() {
     held.unlock();
     const int fd = exact ? endpoint_.wait_fd() : sockets.fd();
     const std::chrono::nanoseconds longest = busy || fd < 0 ? retry_interval : idle_interval;
-    const bool undisturbed = sleep_on(lock_.bell(), fd, exact ? longest : std::min(nap, longest));
+    const bool undisturbed =
+        sleep_on(lock_.bell(), fd, exact ? longest : std::min(nap, longest)) == Woken::by_time;
     nap = undisturbed ? std::min(2 * nap, longest) : shortest_nap;
     if (!undisturbed) sockets.clear();
   }

@@ -9,7 +9,9 @@ namespace twill::comm {
 using namespace std::chrono_literals;
 
 void Engine::progress() {
-  polls_.store(polls_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  constexpr unsigned polls_between_clock_reads = 32;
+  const unsigned polls = polls_.load(std::memory_order_relaxed) + 1;
+  polls_.store(polls, std::memory_order_relaxed);
   std::array<fabric::Completion, 16> completions;
   for (int count = completions.size(), rounds = 0; count == completions.size() && rounds < 8;
        ++rounds) {
@@ -26,6 +28,8 @@ void Engine::progress() {
     messenger_.retry();
   if (tick_due_.load(std::memory_order_relaxed)) [[unlikely]]
     tick();
+  if (polls % polls_between_clock_reads == 0) [[unlikely]]
+    put_off_helper();
 }
 
 void Engine::complete(Operation& operation, std::size_t size) {
@@ -177,7 +181,7 @@ void Engine::tick() {
   tick_due_.store(false, std::memory_order_relaxed);
   messenger_.close_all_batches();
   constexpr auto interval = 250ms;
-  const Clock::time_point now = Clock::now();
+  const Clock::time_point now = last_tick_ = Clock::now();
   if (now - last_audit_ < interval || departures_expected_) return;
   // Time for which the whole job was suspended does not count.
   audit(std::min<Clock::duration>(now - std::exchange(last_audit_, now), 4 * interval));

@@ -12,6 +12,7 @@
 #include <csignal>
 
 #include "base/error.h"
+#include "base/signals.h"
 #include "memory/program_image.h"
 
 namespace twill {
@@ -133,12 +134,8 @@ GlobalsSharing share_globals() {
 
   UniqueFd file = create_memory_file("twill-globals", image.writable_bytes());
   const UniqueFd page_map(open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC));
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const BlockedSignals blocked;
   if (move_into(file.get(), image, page_map.get())) globals_file = file.release();
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
   return globals_file >= 0 ? GlobalsSharing::shared : GlobalsSharing::refused;
 }
 

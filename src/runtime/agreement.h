@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
@@ -21,28 +22,38 @@ namespace twill::runtime {
   end_job(1);
 }
 
+template <typename Card>
+struct Attempt {
+  std::vector<Card> cards;  // What each PE's step returned, or a blank one.
+  std::optional<int> first_failed;
+  std::string cause;  // Of this PE's failure.
+};
+
+template <typename Step>
+auto attempt_on_all_pes(bootstrap::Job& job, const Step& step) {
+  using Card = decltype(step());
+  std::optional<Card> mine;
+  Attempt<Card> attempt;
+  try {
+    mine = step();
+  } catch (const std::exception& error) {
+    attempt.cause = error.what();
+  }
+  attempt.cards.reserve(static_cast<std::size_t>(job.size()));
+  for (const std::optional<Card>& card : job.allgather(mine)) {
+    if (!card && !attempt.first_failed)
+      attempt.first_failed = static_cast<int>(attempt.cards.size());
+    attempt.cards.push_back(card.value_or(Card{}));
+  }
+  return attempt;
+}
+
 // Returns what `step` returned on each PE. If it threw on any, the job ends.
 template <typename Step>
 auto on_all_pes(bootstrap::Job& job, const Step& step) {
-  using Card = decltype(step());
-  struct Outcome {
-    Card card{};
-    bool failed = false;
-  } mine;
-  std::string cause;
-  try {
-    mine.card = step();
-  } catch (const std::exception& error) {
-    cause = error.what();
-    mine.failed = true;
-  }
-  std::vector<Card> cards;
-  cards.reserve(static_cast<std::size_t>(job.size()));
-  for (const Outcome& outcome : job.allgather(mine)) {
-    if (outcome.failed) fail_together(job, static_cast<int>(cards.size()), cause);
-    cards.push_back(outcome.card);
-  }
-  return cards;
+  auto attempt = attempt_on_all_pes(job, step);
+  if (attempt.first_failed) fail_together(job, *attempt.first_failed, attempt.cause);
+  return std::move(attempt.cards);
 }
 
 }  // namespace twill::runtime

@@ -45,39 +45,13 @@ GpuChoice choose_gpu(const Census& census) {
   return {inventory.gpus[pick_nearest(addresses, static_cast<int>(census.rank_on_host))], sharers};
 }
 
-// What a step that may fail gave on each PE.
-template <typename Card>
-struct Attempt {
-  std::vector<Card> cards;
-  std::optional<int> first_failed;
-  std::string cause;  // Of this PE's own failure.
-};
-
-template <typename Step>
-auto attempt_on_all_pes(const Step& step) {
-  using Card = decltype(step());
-  std::optional<Card> mine;
-  Attempt<Card> attempt;
-  try {
-    mine = step();
-  } catch (const Error& error) {
-    attempt.cause = error.what();
-  }
-  for (const std::optional<Card>& card : Job::join().allgather(mine)) {
-    if (!card && !attempt.first_failed)
-      attempt.first_failed = static_cast<int>(attempt.cards.size());
-    attempt.cards.push_back(card.value_or(Card{}));
-  }
-  return attempt;
-}
-
 class CudaHeap final : public DeviceHeap {
  public:
   explicit CudaHeap(Paths& paths) : paths_(paths), me_(Job::join().rank()) {}
 
   // False on all PEs if it failed on any.
   bool allocate() {
-    const auto defaults = attempt_on_all_pes([&] {
+    const auto defaults = attempt_on_all_pes(Job::join(), [&] {
       const GpuChoice choice = choose_gpu(paths_.census);
       memory_.emplace(*paths_.node, me_, choice.gpu);
       const std::size_t share = memory_->gpu().free_bytes() / 2 / choice.sharers;
@@ -86,7 +60,7 @@ class CudaHeap final : public DeviceHeap {
     if (refused(defaults)) return false;
     const std::size_t size =
         requested_size(paths_.census.options).value_or(std::ranges::min(defaults.cards));
-    return !refused(attempt_on_all_pes([&] {
+    return !refused(attempt_on_all_pes(Job::join(), [&] {
       if (size > max_segment_size) {
         throw Error(concat("a heap holds at most ", format_bytes(max_segment_size),
                            ".\nLower SHMEM_DEVICE_SYMMETRIC_SIZE."));
@@ -141,8 +115,8 @@ class CudaHeap final : public DeviceHeap {
     heaps[static_cast<std::size_t>(me_)] = memory_->own_mapping();
     if (census.options.disable_shm || !census.hosts_are_shared) return heaps;
 
-    const auto exports = attempt_on_all_pes([&] { return memory_->card(); });
-    const auto imports = attempt_on_all_pes([&] {
+    const auto exports = attempt_on_all_pes(Job::join(), [&] { return memory_->card(); });
+    const auto imports = attempt_on_all_pes(Job::join(), [&] {
       if (!exports.cause.empty()) throw Error(exports.cause);
       std::string cause;
       for (const int pe : census.neighbours) {
@@ -184,7 +158,7 @@ class CudaHeap final : public DeviceHeap {
   bool try_gpudirect() {
     comm::Engine& engine = *paths_.engine;
     fabric::Region region;
-    auto attempt = attempt_on_all_pes([&] {
+    auto attempt = attempt_on_all_pes(Job::join(), [&] {
       region = register_heap();
       return region.remote;
     });
