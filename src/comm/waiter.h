@@ -54,7 +54,9 @@ class Waiter {
   // `describe` returns a Wait, and is called only in a long wait.
   template <typename Describe>
   void pause(const Describe& describe) {
-    if (spins_ > 0) [[likely]] {
+    if (eager_looks_ > 0) [[likely]] {
+      --eager_looks_;
+    } else if (spins_ > 0) {
       --spins_;
       relax();
     } else if (rest()) {
@@ -87,6 +89,8 @@ class Waiter {
   void consult(const Wait& wait);
 
   int spins_ = wait_policy.spins_between_yields();
+  // Relaxing takes a good part of a trip between two cores, so the first looks go without.
+  int eager_looks_ = wait_policy.crowded ? 0 : 256;
   bool watched_ = false;
   unsigned rests_ = 0;
   Clock::time_point start_;
