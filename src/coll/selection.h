@@ -19,8 +19,8 @@ inline constexpr std::size_t short_gather = 2048;
 // Medium data passes between leaders in letters, which need no handshake but are copied on arrival.
 inline constexpr std::size_t medium_reduce = 128 << 10;
 inline constexpr std::size_t medium_broadcast = 256 << 10;
-inline constexpr std::size_t medium_gather = 256
-                                             << 10;  // Also of all that a PE gets in an alltoall.
+// Of all that a PE gets, in an alltoall too.
+inline constexpr std::size_t medium_gather = 256 << 10;
 
 // Long data is combined in blocks that stay in the first-level cache, and crosses the fabric in
 // pieces that stay in the second.

@@ -1,6 +1,8 @@
 // The engine's bounded stores of message buffers and of operation records.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <deque>
 #include <vector>
 
@@ -38,7 +40,10 @@ class BufferPool {
 
   // Memory for a peer to write to, which lasts as long as the pool. Throws Error.
   std::span<std::byte> add_inbox(std::size_t size) {
-    return inboxes_.emplace_back(Mapping::anonymous(size)).bytes();
+    const std::span<std::byte> inbox = inboxes_.emplace_back(Mapping::anonymous(size)).bytes();
+    // Most of it is never touched.
+    madvise(inbox.data(), inbox.size(), MADV_NOHUGEPAGE);
+    return inbox;
   }
 
   // For reads whose data nobody wants.
