@@ -51,7 +51,7 @@ void Engine::start_helper() {
   helper_ = std::thread([this] { run_helper(); });
 }
 
-// A PE that keeps polling keeps the time itself, and is never interrupted. In a large job, one PE's
+// A PE that keeps polling keeps the time itself, and is left alone. In a large job, one PE's
 // interruption would hold up everybody's collective.
 void Engine::put_off_helper() {
   const Clock::time_point now = Clock::now();
