@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstring>
 #include <optional>
 #include <string>
 #include <thread>
@@ -24,7 +25,7 @@ namespace twill::runtime {
 
 template <typename Card>
 struct Attempt {
-  std::vector<Card> cards;  // What each PE's step returned, or a blank one.
+  std::vector<Card> cards;  // What each PE's step returned, or zeros.
   std::optional<int> first_failed;
   std::string cause;  // Of this PE's failure.
 };
@@ -32,18 +33,25 @@ struct Attempt {
 template <typename Step>
 auto attempt_on_all_pes(bootstrap::Job& job, const Step& step) {
   using Card = decltype(step());
-  std::optional<Card> mine;
+  struct Outcome {
+    Card card;
+    bool failed;
+  };
+  // The padding is sent too.
+  Outcome mine;
+  std::memset(static_cast<void*>(&mine), 0, sizeof mine);
   Attempt<Card> attempt;
   try {
-    mine = step();
+    mine.card = step();
   } catch (const std::exception& error) {
     attempt.cause = error.what();
+    mine.failed = true;
   }
   attempt.cards.reserve(static_cast<std::size_t>(job.size()));
-  for (const std::optional<Card>& card : job.allgather(mine)) {
-    if (!card && !attempt.first_failed)
+  for (const Outcome& outcome : job.allgather(mine)) {
+    if (outcome.failed && !attempt.first_failed)
       attempt.first_failed = static_cast<int>(attempt.cards.size());
-    attempt.cards.push_back(card.value_or(Card{}));
+    attempt.cards.push_back(outcome.card);
   }
   return attempt;
 }
