@@ -67,8 +67,8 @@ class LaunchedJob final : public Job {
   explicit LaunchedJob(std::unique_ptr<Client> client) : client_(std::move(client)) {}
 
   void wire() {
-    tree_ = std::make_unique<Tree>(rank(), size(), wire_tree(*client_, kConnectLimit),
-                                   kLauncherGrace, [this](int status) { end_together(status); });
+    tree_ = std::make_unique<Tree>(rank(), size(), find_neighbours(), kLauncherGrace,
+                                   [this](int status) { end_together(status); });
     // MPI_Finalize may close the connection to the launcher while this PE runs on.
     if (size() > 1 && (!client_->supervises() || mpi_state() != MpiState::absent)) start_watcher();
   }
@@ -118,6 +118,17 @@ class LaunchedJob final : public Job {
 
  private:
   bool is_forked_child() const { return getpid() != pid_; }
+
+  // A neighbour's death fails the wiring too. The launcher knows that cause, and ends the job
+  // first.
+  std::vector<Neighbour> find_neighbours() {
+    try {
+      return wire_tree(*client_, kConnectLimit);
+    } catch (const Error&) {
+      std::this_thread::sleep_for(kLauncherGrace);
+      throw;
+    }
+  }
 
   bool abort_through_launcher(int status) {
     if (!client_->supervises()) await_output_read();

@@ -33,6 +33,11 @@ class Endings(unittest.TestCase):
                         self.assertEqual((result.returncode, job.processes()), (128 + number, []))
                     self.assertIn(f"PE 1 on {HOST} was killed by signal {number:d}", result.stderr)
 
+    def test_a_death_during_wiring_is_not_blamed_on_the_caller(self):
+        result = self.end([support.compile_program("dies_in_wiring.c")], pes=2)
+        self.assertEqual(result.returncode, 128 + signal.SIGKILL, result)
+        self.assertIn(f"PE 0 on {HOST} was killed by signal 9", result.stderr)
+
     def test_an_exit_without_finalize_is_named(self):
         for leave, status in [("_exit=0", 1), ("_exit=4", 4), ("exit=4", 4), ("exit=0", 1)]:
             with self.subTest(leave):
