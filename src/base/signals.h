@@ -7,14 +7,18 @@
 
 namespace twill {
 
-// A thread that starts meanwhile keeps the mask. Faults stay open: the kernel would answer a
-// blocked one by skipping the program's handler.
+// A fault that is blocked ends the process without running the program's handler.
+enum class Faults : bool { blocked, handled };
+
+// A thread that starts meanwhile keeps the mask.
 class BlockedSignals {
  public:
-  BlockedSignals() {
+  explicit BlockedSignals(Faults faults) {
     sigset_t blocked;
     sigfillset(&blocked);
-    for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&blocked, fault);
+    if (faults == Faults::handled) {
+      for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&blocked, fault);
+    }
     pthread_sigmask(SIG_SETMASK, &blocked, &before_);
   }
   BlockedSignals(const BlockedSignals&) = delete;

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <csignal>
 #include <thread>
 
 #include "base/signals.h"
@@ -153,7 +152,7 @@ class LaunchedJob final : public Job {
 
   // Ends this PE with the job even while it computes, where the launcher would let it run on.
   void start_watcher() {
-    const BlockedSignals blocked;
+    const BlockedSignals blocked(Faults::blocked);
     std::thread([this] {
       pthread_setname_np(pthread_self(), "twill-watch");
       const Link* const link = tree_->await_lost();

@@ -67,7 +67,7 @@ class Engine {
   void quiet(Context& context);
   void quiet_pes(std::span<const int> pes);
   // Waits until the sources of the context's puts are free, and forgets them. The context is one
-  // thread's, and has made no other operations since its last quiet.
+  // thread's, and all its other operations are complete.
   void release_sources(Context& context);
   // Completes everything, mail included.
   void drain();

@@ -47,7 +47,7 @@ void Engine::start_helper() {
   if (!alarm) throw_system_error("cannot create an event for the helper thread");
   const Guard guard(lock_);
   alarm_ = std::move(alarm);
-  const BlockedSignals blocked;
+  const BlockedSignals blocked(Faults::handled);
   helper_ = std::thread([this] { run_helper(); });
 }
 

@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <array>
-#include <csignal>
 
 #include "base/error.h"
 #include "base/signals.h"
@@ -134,7 +133,7 @@ GlobalsSharing share_globals() {
 
   UniqueFd file = create_memory_file("twill-globals", image.writable_bytes());
   const UniqueFd page_map(open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC));
-  const BlockedSignals blocked;
+  const BlockedSignals blocked(Faults::blocked);
   if (move_into(file.get(), image, page_map.get())) globals_file = file.release();
   return globals_file >= 0 ? GlobalsSharing::shared : GlobalsSharing::refused;
 }
