@@ -17,6 +17,7 @@ libcore_la_SOURCES += \
   src/comm/call.h \
   src/comm/condition.cc src/comm/condition.h \
   src/comm/context.h \
+  src/comm/departure.cc \
   src/comm/device_atomics.cc src/comm/device_atomics.h \
   src/comm/device_link.cc src/comm/device_link.h \
   src/comm/device_path.h \

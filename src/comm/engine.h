@@ -2,11 +2,13 @@
 // that the target's CPU applies. Small operations to one peer always take effect in program order.
 //
 // engine.cc routes operations, direct.cc posts the direct ones, progress.cc completes them,
-// letters.cc carries mail, and helper.cc stands in for a PE that is busy elsewhere.
+// letters.cc carries mail, helper.cc stands in for a PE that is busy elsewhere, and departure.cc
+// ends the traffic.
 #pragma once
 
 #include <array>
 #include <atomic>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <thread>
@@ -73,6 +75,8 @@ class Engine {
   void drain();
   // Peers may close from now on, so that their silence and their resets are no failures.
   void expect_departures();
+  // Collective, once all PEs have drained. Afterwards nothing is unread or on its way here.
+  void come_to_rest(const std::function<void()>& barrier);
 
   // A long body arrives in pieces, each a letter with the same heading. It is free on return.
   void send_mail(int pe, Draft letter);
@@ -151,6 +155,10 @@ class Engine {
   void complete_peers(Guard& guard, std::span<const int> pes);
   void tick();
   void audit(Clock::duration elapsed);
+
+  // departure.cc
+  void flush_connections();
+  std::vector<int> known_pes() const;
 
   // helper.cc
   void put_off_helper();

@@ -160,23 +160,6 @@ void Engine::release_sources(Context& context) {
   context.any_touched.store(false, std::memory_order_release);
 }
 
-void Engine::drain() {
-  Guard guard(lock_);
-  std::vector<int> pes;
-  for (const Peer* const peer : messenger_.known_peers()) pes.push_back(peer->pe);
-  for (const int pe : pes) {
-    Peer& peer = messenger_.peer(pe);
-    for (Waiter waiter; peer.unproven && !messenger_.ping(peer); pause(guard, waiter, peer))
-      progress();
-  }
-  complete_peers(guard, pes);
-}
-
-void Engine::expect_departures() {
-  const Guard guard(lock_);
-  departures_expected_ = true;
-}
-
 void Engine::tick() {
   tick_due_.store(false, std::memory_order_relaxed);
   messenger_.close_all_batches();

@@ -44,6 +44,7 @@ Traits read_traits(const fi_info& info) {
       // TCP fills the pieces in turn, and costs a system call for each operation.
       .writes_pairs = tcp && !local_registration && info.tx_attr->iov_limit >= 2 &&
                       info.tx_attr->rma_iov_limit >= 2,
+      .sends_credits = provider == "verbs;ofi_rxm",
       .inject_size = info.tx_attr->inject_size,
       .max_transfer = std::min<std::size_t>(info.ep_attr->max_msg_size, 1 << 30),
   };
@@ -97,6 +98,15 @@ Endpoint::Endpoint(Choice choice, int job_size)
   require(fi_ep_bind(endpoint_.get(), &addresses_->fid, 0), "fi_ep_bind");
   require(fi_ep_bind(endpoint_.get(), &queue_->fid, FI_TRANSMIT | FI_RECV), "fi_ep_bind");
   require(fi_enable(endpoint_.get()), "fi_enable");
+}
+
+// RxM, up to libfabric 2.6 at least, frees a connection and then handles its unread messages, which
+// writes to the freed memory.
+Endpoint::~Endpoint() {
+  if (at_rest_ || peers_.empty() || !traits_.sends_credits) return;
+  const auto abandon = [](auto&... handles) { (static_cast<void>(handles.release()), ...); };
+  for (Handle<fid_mr>& region : regions_) abandon(region);
+  abandon(endpoint_, queue_, addresses_, domain_, fabric_);
 }
 
 void Endpoint::open_queue() {

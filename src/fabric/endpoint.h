@@ -27,6 +27,7 @@ struct Traits {
   bool ordered = false;             // No write, read or message overtakes a write.
   bool confirms_delivery = false;   // Confirm::delivery means that the target's CPU sees the data.
   bool writes_pairs = false;        // write_pair works, from any local memory.
+  bool sends_credits = false;       // The provider sends messages of its own, as it receives.
   std::size_t inject_size = 0;
   std::size_t max_transfer = 0;
 };
@@ -86,6 +87,13 @@ class Endpoint {
  public:
   // Throws Error with a diagnosis, as do register_memory and add_peers.
   Endpoint(Choice choice, int job_size);
+  Endpoint(const Endpoint&) = delete;
+  Endpoint& operator=(const Endpoint&) = delete;
+  ~Endpoint();
+
+  // Nothing is unread or on its way here, and nothing more will be sent. Without this promise, an
+  // endpoint that has peers and sends credits stays open until the process ends.
+  void declare_at_rest() { at_rest_ = true; }
 
   const Choice& choice() const { return choice_; }
   const Traits& traits() const { return traits_; }
@@ -140,6 +148,7 @@ class Endpoint {
   Choice choice_;
   Traits traits_;
   bool watches_sockets_;
+  bool at_rest_ = false;
   std::vector<Address> socket_addresses_;
   // In the reverse of the order in which libfabric needs them closed.
   Handle<fid_fabric> fabric_;

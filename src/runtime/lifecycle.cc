@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <functional>
 
 #include "comm/call.h"
 #include "runtime/info.h"
@@ -58,7 +59,11 @@ void finalize() {
   }
   if (getpid() != owner) return;
   if (--depth > 0) return current->barrier(current->teams().world().group);
+  // An exit handler may have sent more since this PE left.
+  const bool leaves_now = !has_left;
   leave(Watchdog::Phase::finalizing);
+  if (comm::Engine* const engine = current->router().engine(); engine != nullptr && leaves_now)
+    engine->with_endpoint(std::mem_fn(&fabric::Endpoint::declare_at_rest));
   delete std::exchange(current, nullptr);
 }
 

@@ -65,6 +65,9 @@ void Runtime::leave(Watchdog::Phase phase) {
     paths_.engine->expect_departures();
   }
   watchdog_.leave(phase);
+  // A PE that is exiting closes nothing, but its peers may.
+  if (paths_.engine != nullptr)
+    paths_.engine->come_to_rest([] { bootstrap::Job::join().barrier(); });
 }
 
 Heap* Runtime::device_heap() {

@@ -19,11 +19,15 @@ def command(*arguments, select="*"):
     return [PROGRAM, f"--gtest_filter={select}", f"--seed={seed}", *arguments]
 
 
-def with_libfabric2(pe_command):
-    """Makes the PEs, but not their launcher, load the libfabric under $LIBFABRIC2."""
+def libfabric2_folder():
     if not os.environ.get("LIBFABRIC2"):
         support.skip("LIBFABRIC2 does not name an installation of libfabric 2")
-    folder = Path(os.environ["LIBFABRIC2"], "lib").resolve()
+    return Path(os.environ["LIBFABRIC2"], "lib").resolve()
+
+
+def with_libfabric2(pe_command):
+    """Makes the PEs, but not their launcher, load the libfabric under $LIBFABRIC2."""
+    folder = libfabric2_folder()
     return ["env", f"LD_LIBRARY_PATH={folder}", *pe_command, f"--libfabric={folder}"]
 
 

@@ -27,7 +27,8 @@ class Lifecycle(unittest.TestCase):
             yield path, support.hydra(3, build("lifecycle.c"), way, env=env)
 
     def test_ways_to_start_and_end(self):
-        for way in ("nested", "repeated", "implicit_finalize", "large_static_array"):
+        for way in ("nested", "repeated", "ends_amid_traffic", "finalize_in_exit_handler",
+                    "implicit_finalize", "large_static_array"):
             for path, result in self.each_job(way):
                 with self.subTest(way, path=path):
                     self.assertEqual(result.check().output, "done\n" * 3)

@@ -2,9 +2,10 @@
 
 import re
 import shlex
+import unittest
 
 import support
-from api_runs import SECONDS, VERBS, ApiTestCase, command, with_libfabric2
+from api_runs import SECONDS, VERBS, ApiTestCase, command, libfabric2_folder, with_libfabric2
 
 # The guest is emulated, so these leave out the tests that are long but take no path of their own.
 POINT_TO_POINT = (
@@ -60,3 +61,31 @@ class Verbs(VerbsTestCase):
     def test_libfabric2(self):
         select = f"{ORDERING}:{COLLECTIVES}:LocalBuffers.*:Globals.*:Transfers.Larger*:Atomics.*"
         self.run_in_one_guest((2, with_libfabric2(command(*GUEST, select=select))))
+
+
+class Closing(unittest.TestCase):
+    """RxM uses a connection after freeing it, if a message is unread as the endpoint closes."""
+
+    def assert_jobs_end_well(self, *settings):
+        program = support.compile_program(support.SRCDIR / "tests/api/programs/lifecycle.c")
+        jobs = [(2, "ends_amid_traffic"), (3, "ends_amid_traffic"), (2, "finalize_in_exit_handler")]
+        # The first step and FI_VERBS_IFACE spare libfabric seconds of scanning.
+        steps = ["mount --bind /dev/null /proc/kallsyms"]
+        for pes, way in jobs:
+            pe_command = ["env", *settings, str(program), way]
+            steps.append(shlex.join(["oshrun", "-n", str(pes), *pe_command]))
+        env = {
+            **support.VERBS,
+            "FI_VERBS_IFACE": "roce0",
+            "SHMEM_SYMMETRIC_SIZE": "4M",
+            "FI_OFI_RXM_MSG_RX_SIZE": "8",  # Every fourth message draws a credit.
+            "MALLOC_PERTURB_": "165",  # Freed memory is overwritten.
+        }
+        result = support.in_guest(["bash", "-c", " && ".join(steps)], env)
+        self.assertEqual(result.check().output, "done\n" * sum(pes for pes, _ in jobs))
+
+    def test_system_libfabric(self):
+        self.assert_jobs_end_well()
+
+    def test_libfabric2(self):
+        self.assert_jobs_end_well(f"LD_LIBRARY_PATH={libfabric2_folder()}")

@@ -1,4 +1,5 @@
 /* Ways to start and end. The argument names one. */
+#include <dirent.h>
 #include <mpp/shmem.h>
 #include <stdio.h>
 #include <string.h>
@@ -53,6 +54,43 @@ static void repeated(void) {
   }
 }
 
+static int open_files(void) {
+  int count = 0;
+  DIR* folder = opendir("/proc/self/fd");
+  REQUIRE(folder != NULL);
+  while (readdir(folder)) ++count;
+  closedir(folder);
+  return count;
+}
+
+/* On verbs every few messages draw a credit, which in some rounds is the last thing to arrive. */
+static void ends_amid_traffic(void) {
+  long expected = 0;
+  int files_left = 0;
+  for (int round = 0; round < 8; ++round) {
+    shmem_init();
+    for (int i = 0; i < round; ++i) shmem_long_atomic_fetch_inc(&received, right());
+    shmem_finalize();
+    expected += round;
+    REQUIRE(received == expected);
+    if (round == 0) files_left = open_files();
+    REQUIRE(open_files() == files_left);
+  }
+}
+
+static void use_and_finalize(void) {
+  for (int i = 0; i < 7; ++i) shmem_long_atomic_inc(&received, right());
+  shmem_barrier_all();
+  REQUIRE(received == 7);
+  shmem_finalize();
+}
+
+/* The handler runs after the library's own. */
+static void finalize_in_exit_handler(void) {
+  REQUIRE(atexit(use_and_finalize) == 0);
+  shmem_init();
+}
+
 /* PE 0 still reads from the others after they have returned from main. */
 static void implicit_finalize(void) {
   start_pes(0);
@@ -100,6 +138,8 @@ int main(int argc, char** argv) {
     void (*run)(void);
   } ways[] = {{"nested", nested},
               {"repeated", repeated},
+              {"ends_amid_traffic", ends_amid_traffic},
+              {"finalize_in_exit_handler", finalize_in_exit_handler},
               {"implicit_finalize", implicit_finalize},
               {"global_exit", global_exit},
               {"large_static_array", large_static_array}};
