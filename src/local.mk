@@ -8,6 +8,7 @@ libcore_la_SOURCES += \
   src/coll/layout.h \
   src/coll/note.cc src/coll/note.h \
   src/coll/reduce.cc \
+  src/coll/scan.cc \
   src/coll/selection.h \
   src/coll/slots.cc src/coll/slots.h \
   src/coll/steps.cc src/coll/steps.h \

@@ -31,6 +31,60 @@ void alltoall_short(Group& group, const Signature& signature, std::byte* dest,
                });
 }
 
+// Each pair of nodes swaps one letter. The leader's table has a row for each PE of its node, which
+// holds that PE's source and then its result.
+void swap_among_leaders(Group& group, const Signature& signature, Location dest, Location input,
+                        std::size_t size) {
+  const comm::Router& router = group.router();
+  const Layout& layout = group.layout();
+  const std::size_t nodes = layout.leaders.size();
+  const std::size_t rows = layout.locals.size();
+  const std::size_t width = size * group.size();
+  const Scratch table = make_scratch(rows * width);
+  for (std::size_t row = 0; row < rows; ++row) {
+    router.get(group.context(), &table[row * width], input, width, layout.locals[row],
+               comm::Mode::nonblocking);
+  }
+  std::vector<std::vector<std::size_t>> ranks_on(nodes);
+  for (int rank = 0; rank < group.members().size(); ++rank)
+    ranks_on[group.node_index_of(group.members()[rank])].push_back(static_cast<std::size_t>(rank));
+  router.quiet(group.context());
+
+  // A letter has the blocks by sender, and each sender's by receiver. The node's own is the last to
+  // be packed and the first to be unpacked.
+  std::vector<std::byte> letter;
+  for (std::size_t step = 1; step <= nodes; ++step) {
+    const std::size_t node = (layout.node_index + step) % nodes;
+    letter.resize(rows * ranks_on[node].size() * size);
+    std::byte* next = letter.data();
+    for (std::size_t row = 0; row < rows; ++row) {
+      for (const std::size_t receiver : ranks_on[node])
+        shm::copy(std::exchange(next, next + size), &table[row * width + receiver * size], size);
+    }
+    if (step != nodes) group.send(layout.leaders[node], signature, letter);
+  }
+  for (std::size_t step = 0; step < nodes; ++step) {
+    const std::size_t node = (layout.node_index + nodes - step) % nodes;
+    letter.resize(rows * ranks_on[node].size() * size);
+    if (step != 0) group.receive(layout.leaders[node], signature, letter);
+    const std::byte* next = letter.data();
+    for (const std::size_t sender : ranks_on[node]) {
+      for (std::size_t row = 0; row < rows; ++row)
+        shm::copy(&table[row * width + sender * size], std::exchange(next, next + size), size);
+    }
+  }
+  for (std::size_t row = 0; row < rows; ++row) {
+    router.put(group.context(), dest, &table[row * width], width, layout.locals[row],
+               comm::Mode::nonblocking);
+  }
+  router.quiet(group.context());
+}
+
+bool suits_leaders(Group& group, std::size_t size) {
+  const std::size_t nodes = group.layout().leaders.size();
+  return group.size() > nodes && size * group.size() <= gathered_alltoall * nodes;
+}
+
 // Blocks for other nodes go in letters.
 void alltoall_medium(Group& group, const Signature& signature, Location dest,
                      const std::byte* source, std::size_t size) {
@@ -93,6 +147,12 @@ void alltoall(Group& group, void* dest, const void* source, comm::Blocks blocks)
     return alltoall_short(group, signature, static_cast<std::byte*>(dest),
                           static_cast<const std::byte*>(source), size);
   }
+  const Scope scope = contiguous ? scope_for(group, total, medium_gather) : Scope::all;
+  if (scope == Scope::node && suits_leaders(group, size)) {
+    const Location input = enter_with_sources(group, scope, signature, at, source, total);
+    if (group.layout().leads()) swap_among_leaders(group, signature, at, input, size);
+    return group.sync(signature, scope);
+  }
   const auto dest_step = static_cast<std::size_t>(blocks.dest_stride);
   const auto source_step = static_cast<std::size_t>(blocks.source_stride);
   const std::size_t source_reach = (elements - 1) * source_step + blocks.size;
@@ -102,7 +162,6 @@ void alltoall(Group& group, void* dest, const void* source, comm::Blocks blocks)
   const auto* const from =
       overwritten ? copy.bytes().data() : static_cast<const std::byte*>(source);
 
-  const Scope scope = contiguous ? scope_for(group, total, medium_gather) : Scope::all;
   enter(group, scope, signature, at);
   if (scope == Scope::node) {
     alltoall_medium(group, signature, at, from, size);

@@ -9,21 +9,6 @@ namespace {
 
 using comm::Mode;
 
-// The root alone has data, so joining everybody's gives the root's.
-void broadcast_short(Group& group, Scope scope, const Signature& signature, std::byte* dest,
-                     const void* source, std::size_t size, bool is_root) {
-  const HostSource mine(group, source, is_root ? size : 0, false);
-  std::size_t done = 0;
-  do {
-    const std::size_t piece = std::min(Note::capacity, size - done);
-    Note note;
-    group.exchange(scope, signature, is_root ? mine.bytes().subspan(done, piece) : mine.bytes(), {},
-                   note);
-    if (!is_root) group.router().copy_local(dest + done, note.data.data(), piece);
-    done += piece;
-  } while (done < size);
-}
-
 // Leaders fetch down a binomial tree, piece by piece, so that all its levels are busy at once.
 void fetch_down_tree(Group& group, const Signature& signature, std::byte* mine, Location dest,
                      Location source, std::size_t size, int root_pe) {
@@ -92,7 +77,7 @@ void broadcast_medium(Group& group, const Signature& signature, Location dest, c
   const bool with_root = group.layout().node_index == root_node;
   const bool is_root = router.my_pe() == root_pe;
   if (with_root && !from)
-    broadcast_short(group, Scope::node, signature, mine, source, size, is_root);
+    broadcast_in_notes(group, Scope::node, signature, mine, source, size, is_root);
   if (from && !is_root) router.get(group.context(), mine, *from, size, root_pe, Mode::blocking);
   if (group.layout().leads())
     pass_among_leaders(group, signature, dest, is_root ? source : mine, size, root_node);
@@ -131,7 +116,7 @@ void broadcast(Group& group, void* dest, const void* source, std::size_t size, i
     }
     group.sync(signature);
   } else {
-    broadcast_short(group, scope, signature, mine, source, size, is_root);
+    broadcast_in_notes(group, scope, signature, mine, source, size, is_root);
   }
   if (root_copies) {
     group.router().copy_local(dest, HostSource(group, source, size, false).bytes().data(), size);

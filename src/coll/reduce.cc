@@ -1,4 +1,4 @@
-// Reductions and scans. On long data each element is computed by one PE and copied to the others.
+// Reductions. On long data each element is computed by one PE and copied to the others.
 #include "coll/collectives.h"
 #include "coll/steps.h"
 
@@ -148,40 +148,6 @@ void reduce_long(Group& group, const Signature& signature, Location dest, const 
   share_on_node(group, signature, dest, size);
 }
 
-// Turns `rows` rows of `size` bytes into their running totals.
-void accumulate(std::byte* table, std::size_t rows, std::size_t size, const Fold& fold) {
-  for (std::size_t row = 1; row < rows; ++row) {
-    fold.apply(table + row * size, table + (row - 1) * size, table + row * size, size);
-  }
-}
-
-// Each PE scans one slice of the elements for everybody. The table's first row holds zeros.
-void scan_long(Group& group, Location dest, Location source, std::size_t size, const Fold& fold,
-               Scan kind) {
-  const comm::Router& router = group.router();
-  const Slice mine = slice_of({0, size}, static_cast<std::size_t>(group.rank()), group.size());
-  const std::size_t step = std::min(mine.size(), round_up(fabric_piece / group.size() + 1, 64));
-  const Scratch table = make_scratch((group.size() + 1) * step);
-  for (std::size_t start = mine.start; start < mine.end; start += step) {
-    const std::size_t width = std::min(step, mine.end - start);
-    const auto row = [&](int number) {
-      return table.get() + static_cast<std::size_t>(number) * width;
-    };
-    std::memset(row(0), 0, width);
-    for (int rank = 0; rank < group.members().size(); ++rank) {
-      router.get(group.context(), row(rank + 1), source + start, width, group.members()[rank],
-                 Mode::nonblocking);
-    }
-    router.quiet(group.context());
-    accumulate(row(1), group.size(), width, fold);
-    for (int rank = 0; rank < group.members().size(); ++rank) {
-      router.put(group.context(), dest + start, row(kind == Scan::inclusive ? rank + 1 : rank),
-                 width, group.members()[rank], Mode::nonblocking);
-    }
-    router.quiet(group.context());
-  }
-}
-
 }  // namespace
 
 void reduce(Group& group, void* dest, const void* source, std::size_t size, const Fold& fold) {
@@ -193,28 +159,6 @@ void reduce(Group& group, void* dest, const void* source, std::size_t size, cons
   group.exchange(Scope::all, signature, HostSource(group, source, size, false).bytes(), fold,
                  total);
   group.router().copy_local(dest, total.data.data(), total.size);
-}
-
-void scan(Group& group, void* dest, const void* source, std::size_t size, const Fold& fold,
-          Scan kind) {
-  const Signature signature{Routine::scan, fold.code, size, static_cast<std::uint64_t>(kind)};
-  if (size == 0) return group.sync(signature);
-  const Location at = group.site().bounds.locate(dest, size, comm::Access::write);
-  if (size * group.size() > short_gather_limit(group)) {
-    scan_long(group, at, enter_with_sources(group, Scope::all, signature, at, source, size), size,
-              fold, kind);
-    return group.sync(signature);
-  }
-  alignas(16) std::array<std::byte, Note::capacity> table;
-  gather_short(group, signature, {static_cast<const std::byte*>(source), size},
-               [&](std::size_t rank, std::span<const std::byte> block) {
-                 std::memcpy(&table[rank * size], block.data(), std::min(block.size(), size));
-               });
-  const std::size_t rows =
-      static_cast<std::size_t>(group.rank()) + (kind == Scan::inclusive ? 1 : 0);
-  if (rows == 0) std::memset(table.data(), 0, size);
-  accumulate(table.data(), rows, size, fold);
-  group.router().copy_local(dest, &table[rows == 0 ? 0 : (rows - 1) * size], size);
 }
 
 }  // namespace twill::coll

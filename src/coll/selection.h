@@ -21,6 +21,10 @@ inline constexpr std::size_t medium_reduce = 128 << 10;
 inline constexpr std::size_t medium_broadcast = 256 << 10;
 // Of all that a PE gets, in an alltoall too.
 inline constexpr std::size_t medium_gather = 256 << 10;
+// Of a scan's data, divided by the PEs. Longer slices are worth a connection from each PE to each.
+inline constexpr std::size_t medium_scan_slice = 64 << 10;
+// Of the blocks that a PE has for an average node. Up to here a leader sends for its whole node.
+inline constexpr std::size_t gathered_alltoall = 4096;
 
 // Long data is combined in blocks that stay in the first-level cache, and crosses the fabric in
 // pieces that stay in the second.

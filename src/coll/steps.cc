@@ -59,6 +59,21 @@ Location enter_with_sources(Group& group, Scope scope, const Signature& signatur
   return dest;
 }
 
+// The root alone has data, so joining everybody's gives the root's.
+void broadcast_in_notes(Group& group, Scope scope, const Signature& signature, std::byte* dest,
+                        const void* source, std::size_t size, bool is_root) {
+  const HostSource mine(group, source, is_root ? size : 0, false);
+  std::size_t done = 0;
+  do {
+    const std::size_t piece = std::min(Note::capacity, size - done);
+    Note note;
+    group.exchange(scope, signature, is_root ? mine.bytes().subspan(done, piece) : mine.bytes(), {},
+                   note);
+    if (!is_root) group.router().copy_local(dest + done, note.data.data(), piece);
+    done += piece;
+  } while (done < size);
+}
+
 void share_on_node(Group& group, const Signature& signature, Location dest, std::size_t size) {
   const comm::Router& router = group.router();
   group.sync(signature, Scope::node);

@@ -78,6 +78,10 @@ std::optional<Location> enter(Group& group, Scope scope, const Signature& signat
 Location enter_with_sources(Group& group, Scope scope, const Signature& signature, Location dest,
                             const void* source, std::size_t size);
 
+// Needs no symmetric memory, and leaves the root's `dest` alone.
+void broadcast_in_notes(Group& group, Scope scope, const Signature& signature, std::byte* dest,
+                        const void* source, std::size_t size, bool is_root);
+
 // Ends a collective whose result the node's leader has: the other members fetch it.
 void share_on_node(Group& group, const Signature& signature, Location dest, std::size_t size);
 

@@ -65,10 +65,11 @@ class ApiTestCase(unittest.TestCase):
         result = support.hydra(pes, *pe_command, env=env, timeout=SECONDS)
         self.assert_passed(pes, pe_command, result)
 
-    def run_on_hosts(self, pes, per_host, pe_command, env=None):
-        pe_command = [*pe_command, TCP, f"--pes-per-node={per_host}"]
+    def run_on_hosts(self, pes, per_host, pe_command, env=None, hosts=None):
+        hosts = hosts or -(-pes // per_host)
+        pe_command = [*pe_command, TCP, f"--pes-per-node={per_host}", f"--nodes={hosts}"]
         env = {"SHMEM_OFI_PROVIDER": "tcp;ofi_rxm", **(env or {})}
         result = support.hydra_on_hosts(
-            -(-pes // per_host), pes, *pe_command, per_host=per_host, env=env, timeout=SECONDS
+            hosts, pes, *pe_command, per_host=per_host, env=env, timeout=SECONDS
         )
         self.assert_passed(pes, pe_command, result)

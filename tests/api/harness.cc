@@ -1,6 +1,6 @@
 // usage: api_tests [GoogleTest's flags] [--thread-multiple] [--seed=N] [--emulated]
-//                  [--pes-per-node=N] [--provider=NAME] [--libfabric=FOLDER]
-// The last three say which layout the tests should find themselves in.
+//                  [--pes-per-node=N] [--nodes=N] [--provider=NAME] [--libfabric=FOLDER]
+// The last four say which layout the tests should find themselves in.
 #include "harness.h"
 
 #include <unistd.h>
@@ -67,6 +67,8 @@ int parse_arguments(std::span<char*> arguments) {
       layout().emulated = true;
     } else if (argument.starts_with("--seed=")) {
       layout().seed = std::stoull(value);
+    } else if (argument.starts_with("--nodes=")) {
+      layout().nodes = std::stoi(value);
     } else if (argument.starts_with("--pes-per-node=")) {
       layout().pes_per_node = std::stoi(value);
     } else if (argument.starts_with("--provider=")) {
@@ -103,7 +105,7 @@ Layout& layout() {
 }
 
 bool Layout::on_my_node(int pe) const {
-  return pes_per_node == 0 || pe / pes_per_node == me() / pes_per_node;
+  return pes_per_node == 0 || pe / pes_per_node % nodes == me() / pes_per_node % nodes;
 }
 
 bool Layout::is_mapped(int pe) const { return pe == me() || (shares_memory && on_my_node(pe)); }

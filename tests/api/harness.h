@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 #include <shmemx.h>
 
+#include <climits>
 #include <cstddef>
 #include <functional>
 #include <string>
@@ -19,6 +20,7 @@ namespace api_test {
 // What the command line says of the job's layout.
 struct Layout {
   int pes_per_node = 0;  // 0 means all of them.
+  int nodes = INT_MAX;   // Once each has had its share, dealing starts again at the first.
   bool shares_memory = true;
   std::string provider;
   std::string libfabric_folder;

@@ -25,8 +25,10 @@ tests_api_api_tests_LDADD = libtwill.la $(GTEST_LIBS)
 api_test_files = tests/api/test_layouts.py tests/api/test_programs.py tests/api/test_verbs.py
 TESTS += $(api_test_files)
 EXTRA_DIST += $(api_test_files) tests/api/api_runs.py tests/api/test_two_guests.py \
+  tests/api/programs/connections.h \
   tests/api/programs/generics.c \
   tests/api/programs/headers.c \
+  tests/api/programs/leaders.c \
   tests/api/programs/lifecycle.c \
   tests/api/programs/profiled.c \
   tests/api/programs/require.h \

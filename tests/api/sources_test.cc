@@ -6,8 +6,8 @@ namespace {
 
 enum class Source : std::uint8_t { private_memory, private_on_one_pe, overlapping_dest };
 
-// In longs: the short, medium and long algorithms.
-constexpr std::array<std::size_t, 3> kLengths{5, 2100, 33'001};
+// In longs: the short algorithms, the leaders' alltoall, and the medium and long algorithms.
+constexpr std::array<std::size_t, 4> kLengths{5, 150, 2100, 33'001};
 
 // Small enough to add up.
 Numbers given_by(int pe, std::size_t count) {
@@ -39,11 +39,15 @@ void expect_collectives(const Group& group, Source kind, std::size_t count) {
   };
 
   Numbers sum(count);
+  Numbers before_me;
+  Numbers up_to_me;
   Numbers collected;
   Numbers dealt;
   for (const int pe : group.members) {
     const Numbers block = given_by(pe, count);
+    if (pe == me()) before_me = sum;
     for (std::size_t i = 0; i < count; ++i) sum[i] += block[i];
+    if (pe == me()) up_to_me = sum;
     std::ranges::copy(block, std::back_inserter(collected));
     std::ranges::copy(part_of(given_by(pe, members * count), group.rank(), count),
                       std::back_inserter(dealt));
@@ -51,6 +55,10 @@ void expect_collectives(const Group& group, Source kind, std::size_t count) {
   long* const dest = array.at();
   shmem_team_t team = group.team;
   expect("sum", count, sum, [&](auto from) { shmem_long_sum_reduce(team, dest, from, count); });
+  expect("inscan", count, up_to_me,
+         [&](auto from) { shmem_long_sum_inscan(team, dest, from, count); });
+  expect("exscan", count, before_me,
+         [&](auto from) { shmem_long_sum_exscan(team, dest, from, count); });
   for (const int root : {0, group.size() - 1}) {
     expect("broadcast", count, part_of(collected, as_size(root), count),
            [&](auto from) { shmem_long_broadcast(team, dest, from, count, root); });

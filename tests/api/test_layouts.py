@@ -69,3 +69,10 @@ class Mixed(ApiTestCase):
     def test_collectives(self):
         for pes, per_host in ((2, 1), (3, 2), (5, 2), (8, 3), (10, 9)):
             self.run_on_hosts(pes, per_host, command(select=COLLECTIVES))
+
+    def test_collectives_on_pes_dealt_to_hosts_in_turn(self):
+        self.run_on_hosts(5, 1, command(select=COLLECTIVES), hosts=2)
+
+    def test_collectives_where_several_leaders_stand_in_for_others(self):
+        self.run_on_hosts(9, 1, command(select="CollectiveSources.*:Layout.*"), hosts=7)
+        self.run_on_hosts(11, 2, command(select="CollectiveSources.*:Layout.*"))

@@ -128,6 +128,11 @@ class Connections(unittest.TestCase):
             result = support.hydra_on_hosts(4, 16, build("storm.c")).check()
             self.assertEqual(result.stdout, "0 new connections on this host\n" * 16)
 
+    def test_only_leaders_connect_in_collectives(self):
+        result = support.hydra_on_hosts(3, 7, build("leaders.c")).check()
+        self.assertLessEqual(set(result.stdout.split()), {"0", "3", "6"})
+        self.assertTrue(result.stdout)
+
 
 class Examples(unittest.TestCase):
     """Each example prints the same answer for any number of PEs."""

@@ -1,9 +1,8 @@
 /* Straight after init, every PE sends an atomic and 256 KiB to every other. */
-#include <netinet/in.h>
 #include <shmem.h>
 #include <string.h>
-#include <sys/socket.h>
 
+#include "connections.h"
 #include "require.h"
 
 enum { kBlock = 256 << 10, kMostPes = 16 };
@@ -11,22 +10,6 @@ enum { kBlock = 256 << 10, kMostPes = 16 };
 static long arrivals;
 static char blocks[kMostPes][kBlock];
 static char mine[kBlock];
-
-static int count_connections(int to_this_host) {
-  int count = 0;
-  for (int fd = 0; fd < 1024; ++fd) {
-    struct sockaddr_in near = {0};
-    struct sockaddr_in far = {0};
-    socklen_t near_size = sizeof near;
-    socklen_t far_size = sizeof far;
-    if (getsockname(fd, (struct sockaddr*)&near, &near_size) != 0 || near.sin_family != AF_INET ||
-        getpeername(fd, (struct sockaddr*)&far, &far_size) != 0) {
-      continue;
-    }
-    count += (near.sin_addr.s_addr == far.sin_addr.s_addr) == to_this_host;
-  }
-  return count;
-}
 
 int main(void) {
   shmem_init();
