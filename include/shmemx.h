@@ -10,6 +10,11 @@
 /* A hint for shmem_malloc_with_hints: allocate in GPU memory. */
 #define SHMEMX_MALLOC_DEVICE 0x1000000L
 
+/* Without this, programs for Sandia OpenSHMEM define their own shmemx_wtime. */
+#ifndef HAVE_SHMEMX_WTIME
+#define HAVE_SHMEMX_WTIME 1
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif

@@ -24,6 +24,10 @@ extern "C" {
 #include <pshmem.h>
 #include <shmemx.h>
 
+#ifndef HAVE_SHMEMX_WTIME
+#error programs would define shmemx_wtime again
+#endif
+
 #if defined(I) || defined(complex)
 #error the headers define I or complex
 #endif
