@@ -6,7 +6,8 @@
 
 namespace twill {
 
-Allocator::Allocator(std::size_t capacity) : capacity_(capacity / granule * granule) {
+Allocator::Allocator(std::size_t capacity, std::uintptr_t start)
+    : capacity_(capacity / granule * granule), start_(start) {
   add_run(0, capacity_);
 }
 
@@ -16,7 +17,7 @@ std::optional<std::size_t> Allocator::allocate(std::size_t size, std::size_t ali
   const std::size_t rounded = round_up(size, granule);
   for (auto fit = free_by_size_.lower_bound({rounded, 0}); fit != free_by_size_.end(); ++fit) {
     const auto [run_size, run_offset] = *fit;
-    const std::size_t offset = round_up(run_offset, alignment);
+    const std::size_t offset = round_up(start_ + run_offset, alignment) - start_;
     if (offset - run_offset > run_size - rounded) continue;
     take(free_by_offset_.find(run_offset), offset, rounded);
     blocks_[offset] = size;

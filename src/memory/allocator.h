@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -21,7 +22,8 @@ class Allocator {
   // Every block starts and ends on a multiple of this.
   static constexpr std::size_t granule = 16;
 
-  explicit Allocator(std::size_t capacity);
+  // `start` is the heap's address, on which blocks are aligned. It is a multiple of the granule.
+  explicit Allocator(std::size_t capacity, std::uintptr_t start = 0);
 
   // `alignment` is a power of two, and `size` is not 0.
   std::optional<std::size_t> allocate(std::size_t size, std::size_t alignment);
@@ -48,6 +50,7 @@ class Allocator {
   // Under SHMEM_CHECK other threads read the books while one allocates.
   mutable std::mutex mutex_;
   std::size_t capacity_;
+  std::uintptr_t start_;
   std::size_t free_bytes_ = 0;
   std::size_t high_water_ = 0;
   Runs blocks_;

@@ -15,7 +15,8 @@ Heap::Heap(coll::Group& world, comm::Context& default_context, SegmentId segment
       default_context_(default_context),
       segment_(segment),
       size_option_(size_option),
-      allocator_(world.router().node().segments()[segment].storage.size()) {}
+      allocator_(world.router().node().segments()[segment].storage.size(),
+                 reinterpret_cast<std::uintptr_t>(address(0))) {}
 
 std::byte* Heap::address(std::size_t offset) const {
   return world_.router().node().segments().address({segment_, offset});

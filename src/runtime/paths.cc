@@ -76,9 +76,11 @@ std::unique_ptr<shm::Node> make_node(Job& job, const Census& census, bool pinned
   std::unique_ptr<shm::Node> node;
   on_all_pes(job, [&] {
     const std::size_t size = heap_size(census, pinned);
+    // A size that the user gave may just hold blocks that are aligned to more than a page.
+    const std::size_t skew = census.options.symmetric_size ? 0 : shm::socket_buffer_skew;
     const bool shareable = !census.options.disable_shm && census.neighbours.size() > 1;
     try {
-      node = std::make_unique<shm::Node>(job.rank(), job.size(), size, shareable);
+      node = std::make_unique<shm::Node>(job.rank(), job.size(), size, skew, shareable);
     } catch (const Error& error) {
       throw Error(
           concat("cannot make a heap of ", format_bytes(size), ": ", error.what(),

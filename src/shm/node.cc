@@ -43,27 +43,27 @@ void add_static_data(Segments& segments, std::byte* constants_copy) {
 
 }  // namespace
 
-Node::Node(int my_pe, int job_size, std::size_t heap_size, bool shareable)
+Node::Node(int my_pe, int job_size, std::size_t heap_size, std::size_t heap_skew, bool shareable)
     : my_pe_(my_pe),
-      heap_span_(round_up(heap_size, huge_page)),
+      heap_skew_(heap_skew),
+      heap_span_(round_up(heap_skew + heap_size, huge_page) - heap_skew),
       heaps_(static_cast<std::size_t>(job_size)),
       globals_(static_cast<std::size_t>(job_size)) {
   if (shareable) file_ = create_memory_file("twill-heap", arena_size());
-  std::byte* const arena = adopt(shareable ? Mapping::shared(file(), arena_size(), heap_alignment)
-                                           : Mapping::anonymous(arena_size(), heap_alignment));
-  madvise(arena, heap_span_, MADV_HUGEPAGE);
+  std::byte* const heap =
+      adopt_arena(shareable ? Mapping::shared(file(), arena_size(), heap_alignment)
+                            : Mapping::anonymous(arena_size(), heap_alignment));
   const auto me = static_cast<std::size_t>(my_pe);
-  heaps_[me] = arena;
-  segments_.set(SegmentId::heap, std::span(arena, heap_size));
+  heaps_[me] = heap;
+  segments_.set(SegmentId::heap, std::span(heap, heap_size));
   segments_.set(SegmentId::status, std::span(area(Area::status, my_pe), status_area_size));
-  add_static_data(segments_, arena + constants_offset());
+  add_static_data(segments_, heap + constants_offset());
   globals_[me] = segments_[SegmentId::globals].storage.data();
 }
 
 void Node::map_peer(int pe, int arena_file, int globals_file) {
   const auto peer = static_cast<std::size_t>(pe);
-  heaps_[peer] = adopt(Mapping::shared(arena_file, arena_size(), heap_alignment));
-  madvise(heaps_[peer], heap_span_, MADV_HUGEPAGE);
+  heaps_[peer] = adopt_arena(Mapping::shared(arena_file, arena_size(), heap_alignment));
   if (globals_file < 0) return;
   globals_[peer] = adopt(Mapping::shared(globals_file, program_image().writable_bytes()));
 }
@@ -73,8 +73,13 @@ std::byte* Node::adopt(Mapping mapping) {
   return mappings_.emplace_back(std::move(mapping)).data();
 }
 
+std::byte* Node::adopt_arena(Mapping arena) {
+  madvise(arena.data(), heap_skew_ + heap_span_, MADV_HUGEPAGE);
+  return adopt(std::move(arena)) + heap_skew_;
+}
+
 void Node::include_in_dumps(std::size_t heap_bytes) const {
-  madvise(mappings_.front().data(), round_up(heap_bytes, huge_page), MADV_DODUMP);
+  madvise(mappings_.front().data(), round_up(heap_skew_ + heap_bytes, huge_page), MADV_DODUMP);
 }
 
 std::byte* Node::area(Area area, int pe) const {
@@ -89,7 +94,8 @@ std::size_t Node::constants_offset() const {
 }
 
 std::size_t Node::arena_size() const {
-  return constants_offset() + round_up(program_image().relocated_constants.size(), page_size());
+  return heap_skew_ + constants_offset() +
+         round_up(program_image().relocated_constants.size(), page_size());
 }
 
 std::byte* Node::base_of(SegmentId segment, std::size_t pe) const {

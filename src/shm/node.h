@@ -18,14 +18,19 @@ inline constexpr std::size_t status_area_size = 128 << 10;
 inline constexpr std::size_t device_area_size = 64 << 10;
 inline constexpr std::size_t collectives_area_size = 256 << 20;
 
-// Every PE's heap starts on a multiple of this, so that equal offsets are equally aligned.
+// Every PE's heap starts equally far past a multiple of this, so that equal offsets are equally
+// aligned.
 inline constexpr std::size_t heap_alignment = 64 << 20;
+
+// Arrays of round sizes would otherwise line up with the kernel's socket buffers of 32 KiB, and
+// some CPUs copy slowly from a huge page to an address whose low bits are just ahead.
+inline constexpr std::size_t socket_buffer_skew = 12 << 10;
 
 class Node {
  public:
   // Unless `shareable`, the memory is private, which more systems back with huge pages.
   // Throws Error, as does map_peer.
-  Node(int my_pe, int job_size, std::size_t heap_size, bool shareable);
+  Node(int my_pe, int job_size, std::size_t heap_size, std::size_t heap_skew, bool shareable);
 
   // The file with the heap and the areas, for peers to map.
   int file() const { return file_.get(); }
@@ -58,9 +63,12 @@ class Node {
   std::size_t constants_offset() const;
   std::size_t arena_size() const;
   std::byte* adopt(Mapping mapping);
+  // Returns the start of the heap.
+  std::byte* adopt_arena(Mapping arena);
 
   int my_pe_;
-  std::size_t heap_span_;
+  std::size_t heap_skew_;
+  std::size_t heap_span_;  // From the heap's start to the areas.
   UniqueFd file_;
   Segments segments_;
   std::vector<Mapping> mappings_;

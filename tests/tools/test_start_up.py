@@ -25,6 +25,10 @@ class StartUp(unittest.TestCase):
                 facts, _ = start(env={name: text})
                 self.assertEqual((facts["heap"], facts["whole"]), (size, 1))
 
+    def test_a_size_that_is_asked_for_leaves_no_need_of_padding(self):
+        facts, _ = start(env={"SHMEM_SYMMETRIC_SIZE": "8M", "ALIGNED": 1})
+        self.assertEqual((facts["heap"], facts["whole"]), (8 << 20, 1))
+
     def test_the_default_heap_and_a_vast_array_cost_nothing(self):
         facts, _ = start()
         memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")

@@ -4,6 +4,7 @@
 #include <shmem.h>
 #include <shmemx.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static char vast[200 << 20];
@@ -52,7 +53,7 @@ int main(int argc, char** argv) {
   int ordered = exchanges_in_order(other);
   size_t size = 0;
   shmemx_heap_query(&size, NULL);
-  const int whole = shmem_malloc(size) != NULL;
+  const int whole = shmem_align(getenv("ALIGNED") ? 1 << 20 : 16, size) != NULL;
   if (other == 1) {
     printf("{\"heap\": %zu, \"whole\": %d, \"resident_kib\": %ld, \"mapped\": %d}\n", size, whole,
            resident, shmem_ptr(&word, other) != NULL);

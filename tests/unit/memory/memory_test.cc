@@ -19,6 +19,13 @@ TEST(Allocator, HandsOutTheWholeHeapAndNoMore) {
   EXPECT_EQ(heap.allocate(1, 16), std::nullopt);
 }
 
+TEST(Allocator, AlignsAddressesAndNotOffsets) {
+  Allocator heap(1024, 4096 + 96);
+  EXPECT_EQ(heap.allocate(1024, 64), std::nullopt);
+  EXPECT_EQ(heap.allocate(16, 256), 160U);
+  EXPECT_EQ(heap.allocate(160, 32), 0U);
+}
+
 TEST(Allocator, KnowsBlocksToTheByte) {
   Allocator heap(1024);
   ASSERT_EQ(heap.allocate(10, 16), 0U);
