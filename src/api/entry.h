@@ -8,10 +8,10 @@
 #include "runtime/lifecycle.h"
 
 // A tool may define the shmem_ name itself, and reach the library by the pshmem_ one. A body
-// follows.
+// follows. It starts a cache line, or a short routine's speed would depend on where it was linked.
 #define TWILL_ROUTINE(result, routine, parameters)                                             \
   extern "C" result shmem##routine parameters __attribute__((weak, alias("pshmem" #routine))); \
-  extern "C" result pshmem##routine parameters
+  extern "C" __attribute__((aligned(64))) result pshmem##routine parameters
 
 // An F for the shapes of twill/families.h, with a function in place of the generic name. It
 // defines the routine as a call of that function, with the routine's name first.
