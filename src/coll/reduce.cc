@@ -7,17 +7,9 @@ namespace {
 
 using comm::Mode;
 
-class LongReduction {
+class LongReduction : LongFold {
  public:
-  LongReduction(Group& group, const Signature& signature, const Fold& fold, Location dest,
-                std::size_t size)
-      : group_(group),
-        signature_(signature),
-        router_(group.router()),
-        layout_(group.layout()),
-        fold_(fold),
-        dest_(dest),
-        size_(size) {}
+  using LongFold::LongFold;
 
   // Each PE of the node combines one slice, for all of them or for the leader.
   void within_node(Location source) {
@@ -122,13 +114,6 @@ class LongReduction {
     group_.tell(partner, signature_);
   }
 
-  Group& group_;
-  const Signature& signature_;
-  const comm::Router& router_;
-  const Layout& layout_;
-  const Fold& fold_;
-  Location dest_;
-  std::size_t size_;
   Scratch scratch_;
 };
 

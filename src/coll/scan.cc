@@ -44,18 +44,11 @@ NodeOrder order_of_nodes(const Group& group) {
   return !falls ? NodeOrder::rising : rises ? NodeOrder::interleaved : NodeOrder::falling;
 }
 
-class LongScan {
+class LongScan : LongFold {
  public:
   LongScan(Group& group, const Signature& signature, const Fold& fold, Scan kind, Location dest,
            std::size_t size)
-      : group_(group),
-        signature_(signature),
-        router_(group.router()),
-        layout_(group.layout()),
-        fold_(fold),
-        inclusive_(kind == Scan::inclusive),
-        dest_(dest),
-        size_(size) {}
+      : LongFold(group, signature, fold, dest, size), inclusive_(kind == Scan::inclusive) {}
 
   // Each PE scans one slice of the elements for everybody.
   void in_one_step(const void* source) {
@@ -86,7 +79,7 @@ class LongScan {
   // Empty if it has no terms yet.
   using Sum = std::vector<std::byte>;
 
-  // The table's first row holds zeros.
+  // The table's first row holds the zeros that an exclusive scan starts with.
   void scan_slice(Location input, const comm::PeSet& pes, int my_rank, FirstGets first_gets) {
     const auto count = static_cast<std::size_t>(pes.size());
     const Slice mine = slice_of({0, size_}, static_cast<std::size_t>(my_rank), count);
@@ -173,14 +166,7 @@ class LongScan {
     mine.store();
   }
 
-  Group& group_;
-  const Signature& signature_;
-  const comm::Router& router_;
-  const Layout& layout_;
-  const Fold& fold_;
   bool inclusive_;
-  Location dest_;
-  std::size_t size_;
   // Of one piece: the nodes met so far, those of them before this one, and the latest letter.
   Sum total_;
   Sum earlier_;
@@ -199,11 +185,11 @@ void scan(Group& group, void* dest, const void* source, std::size_t size, const 
                       kind);
   }
   LongScan scan(group, signature, fold, kind, at, size);
-  const NodeOrder order = order_of_nodes(group);
-  if (!group.layout().spans_nodes() || order == NodeOrder::interleaved ||
-      size > medium_scan_slice * group.size())
-    return scan.in_one_step(source);
-  scan.node_by_node(source, order);
+  if (scope_for(group, size, medium_scan_slice * group.size()) == Scope::node) {
+    const NodeOrder order = order_of_nodes(group);
+    if (order != NodeOrder::interleaved) return scan.node_by_node(source, order);
+  }
+  scan.in_one_step(source);
 }
 
 }  // namespace twill::coll

@@ -62,6 +62,29 @@ class HostDest {
   Scratch copy_;
 };
 
+// What the steps of a reduction or scan work on, when its data is not short.
+class LongFold {
+ public:
+  LongFold(Group& group, const Signature& signature, const Fold& fold, Location dest,
+           std::size_t size)
+      : group_(group),
+        signature_(signature),
+        router_(group.router()),
+        layout_(group.layout()),
+        fold_(fold),
+        dest_(dest),
+        size_(size) {}
+
+ protected:
+  Group& group_;
+  const Signature& signature_;
+  const comm::Router& router_;
+  const Layout& layout_;
+  const Fold& fold_;
+  Location dest_;
+  std::size_t size_;
+};
+
 // Medium data needs only the members of each node to start together.
 inline Scope scope_for(Group& group, std::size_t size, std::size_t medium_limit) {
   return group.layout().spans_nodes() && size <= medium_limit ? Scope::node : Scope::all;
