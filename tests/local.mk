@@ -40,7 +40,7 @@ run_tests = TWILL_PREFIX='$(stage)' TWILL_SRCDIR='$(abs_srcdir)' TWILL_BUILDDIR=
 
 # This replaces automake's harness, which counts files rather than cases. Called by name, it builds
 # no test program but those in TESTS.
-check-TESTS: stage-install $(check_PROGRAMS) $(check_LTLIBRARIES) $(check_DATA) $(TESTS)
+check-TESTS: stage-install $(TESTS)
 	@$(run_tests) $(TESTS)
 
 clean-local:

@@ -53,7 +53,7 @@ int main(int argc, char** argv) {
   int ordered = exchanges_in_order(other);
   size_t size = 0;
   shmemx_heap_query(&size, NULL);
-  const int whole = shmem_align(getenv("ALIGNED") ? 1 << 20 : 16, size) != NULL;
+  const int whole = (getenv("ALIGNED") ? shmem_align(1 << 20, size) : shmem_malloc(size)) != NULL;
   if (other == 1) {
     printf("{\"heap\": %zu, \"whole\": %d, \"resident_kib\": %ld, \"mapped\": %d}\n", size, whole,
            resident, shmem_ptr(&word, other) != NULL);
