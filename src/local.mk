@@ -32,6 +32,7 @@ libcore_la_SOURCES += \
   src/comm/letters.cc \
   src/comm/lock.cc src/comm/lock.h \
   src/comm/mail.cc src/comm/mail.h \
+  src/comm/message_ring.cc src/comm/message_ring.h \
   src/comm/messenger.cc src/comm/messenger.h \
   src/comm/pe_set.cc src/comm/pe_set.h \
   src/comm/peer.h \
@@ -48,6 +49,7 @@ libcore_la_SOURCES += \
   src/memory/program_image.cc src/memory/program_image.h \
   src/memory/segment.h \
   src/memory/shared_globals.cc src/memory/shared_globals.h \
+  src/runtime/active_sets.cc src/runtime/active_sets.h \
   src/runtime/agreement.h \
   src/runtime/census.cc src/runtime/census.h \
   src/runtime/contexts.cc src/runtime/contexts.h \
@@ -61,7 +63,7 @@ libcore_la_SOURCES += \
   src/runtime/runtime.cc src/runtime/runtime.h \
   src/runtime/teams.cc src/runtime/teams.h \
   src/runtime/watchdog.cc src/runtime/watchdog.h \
-  src/shm/copy.h \
+  src/shm/copy.cc src/shm/copy.h \
   src/shm/node.cc src/shm/node.h \
   src/shm/rendezvous.cc src/shm/rendezvous.h
 

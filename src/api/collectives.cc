@@ -18,12 +18,12 @@ struct ActiveSet {
   const long* sync_array;
 };
 
-Group* group_of(Runtime& runtime, shmem_team_t handle) {
+Group* group_of(Runtime& runtime, shmem_team_t handle, std::unique_ptr<Group>& /*owner*/) {
   runtime::Team* const team = runtime.teams().find(handle_of(handle));
   return team == nullptr ? nullptr : &team->group;
 }
 
-Group* group_of(Runtime& runtime, const ActiveSet& set) {
+Group* group_of(Runtime& runtime, const ActiveSet& set, std::unique_ptr<Group>& owner) {
   const bool has_stride = set.log_stride >= 0 && set.log_stride < 31;
   const runtime::Triplet pes{set.start,
                              set.size == 1 ? 1
@@ -38,16 +38,21 @@ Group* group_of(Runtime& runtime, const ActiveSet& set) {
         " and PE_size ", set.size,
         fits ? " does not include this PE" : concat(" does not fit in ", runtime.n_pes(), " PEs"));
   }
-  return &runtime.teams().active_set(pes, set.sync_array);
+  return &runtime.active_sets().group_for(pes, set.sync_array, owner);
 }
 
 // Returns what the team forms do: nonzero for the invalid team.
 template <typename Who, typename Body>
 int with_group(Name name, const Who& who, const Body& body) {
   return with_runtime(name, [&](Runtime& runtime) {
-    Group* const group = group_of(runtime, who);
+    std::unique_ptr<Group> owner;
+    Group* const group = group_of(runtime, who, owner);
     if (group == nullptr) return -1;
-    body(*group);
+    if constexpr (std::is_invocable_v<Body, Group&>) {
+      body(*group);
+    } else {
+      body(runtime, *group);
+    }
     return 0;
   });
 }
@@ -116,7 +121,7 @@ int sync(Name name, Who who) {
 
 template <typename Who>
 void barrier(Name name, Who who) {
-  with_group(name, who, [](Group& group) { runtime::current->barrier(group); });
+  with_group(name, who, [](Runtime& runtime, Group& group) { runtime.barrier(group); });
 }
 
 }  // namespace

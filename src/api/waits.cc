@@ -52,11 +52,18 @@ std::size_t answer(Name name, const Question<T>& question, Goal goal, Patience p
                                    : condition.some(question.indices);
       return result != nothing;
     };
-    if (patience == Patience::wait && !condition.is_empty()) {
-      router.await(is_met, [&] { return condition.describe(); });
-    } else if (!is_met()) {
-      router.nudge();
-    }
+    const bool waits = patience == Patience::wait && !condition.is_empty();
+    const auto has_answer = [&] { return is_met() || !waits; };
+    const bool may_tear = router.may_tear() && !on_device;
+    // A test waits too while a write is landing on its words: that put may be a complete one.
+    router.await(
+        [&] {
+          if (!may_tear) return has_answer();
+          if (!(goal == Goal::all ? condition.next_holds() : condition.one_holds())) return !waits;
+          return router.look_at_whole(question.words, question.count * sizeof(T), has_answer);
+        },
+        [&] { return condition.describe(); });
+    if (!waits && result == nothing) router.nudge();
     if (question.seen != nullptr) *question.seen = condition.last_seen();
     router.acquire();
     return result;
@@ -67,21 +74,25 @@ std::size_t answer(Name name, const Question<T>& question, Goal goal, Patience p
 template <typename T>
 T wait_until(Name name, const T* word, int cmp, T wanted) noexcept {
   T seen{};
-  if (fast_path.pes_for_buffers.load(std::memory_order_relaxed) == 0 ||
-      mapped_word(SHMEM_CTX_DEFAULT, word, runtime::current->my_pe()) == nullptr) {
+  const Runtime* const running = runtime::current;
+  if (running == nullptr || fast_path.pes_for_buffers.load(std::memory_order_relaxed) == 0 ||
+      mapped_word(SHMEM_CTX_DEFAULT, word, running->my_pe()) == nullptr) {
     answer<T>(name, {word, 1, nullptr, cmp, {&wanted, false}, nullptr, &seen}, Goal::all,
               Patience::wait);
     return seen;
   }
   return with_runtime(name, [&](Runtime& runtime) {
     const Comparison comparison = comparison_of(cmp);
-    runtime.router().await(
-        [&seen, word, comparison, wanted] {
-          return comm::holds(seen = __atomic_load_n(word, __ATOMIC_ACQUIRE), comparison, wanted);
+    const comm::Router& router = runtime.router();
+    const auto holds = [&seen, word, comparison, wanted] {
+      return comm::holds(seen = __atomic_load_n(word, __ATOMIC_ACQUIRE), comparison, wanted);
+    };
+    router.await(
+        [&router, holds, word, may_tear = router.may_tear()] {
+          return holds() && (!may_tear || router.look_at_whole(word, sizeof(T), holds));
         },
         [&, wanted] {
-          return Condition<T>(runtime.router(), {word, 1, false, nullptr}, comparison,
-                              {&wanted, false})
+          return Condition<T>(router, {word, 1, false, nullptr}, comparison, {&wanted, false})
               .describe();
         });
     return seen;

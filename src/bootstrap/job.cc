@@ -174,8 +174,9 @@ class LaunchedJob final : public Job {
 // Never destroyed: exit handlers and other threads use it to the last.
 LaunchedJob* launched = nullptr;
 
-// Runs after the program's exit handlers, which may still finalize OpenSHMEM or MPI.
-[[gnu::destructor]] void leave_job() {
+// Runs after the program's exit handlers, which may still finalize OpenSHMEM or MPI, and after the
+// library's destructors that have no priority.
+[[gnu::destructor(200)]] void leave_job() {
   if (launched != nullptr) launched->leave();
 }
 

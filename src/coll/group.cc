@@ -149,6 +149,14 @@ void Group::sync(const Signature& signature, Scope scope) {
   router().acquire();
 }
 
+bool Group::any_member(bool mine, const Signature& signature) {
+  const std::byte vote{mine};
+  Note any;
+  exchange(Scope::all, signature, std::span(&vote, 1), fold_for(ReduceOp::bit_or, Scalar::uint8),
+           any);
+  return any.data.front() != std::byte{0};
+}
+
 void Group::exchange_among_leaders(const Fold& fold, Note& result) {
   const auto give = [&](int pe, Slice /*nodes*/) { send(pe, result.signature, result.bytes()); };
   const auto take = [&](int pe, Slice nodes) {

@@ -58,6 +58,8 @@ class Group {
   void exchange(Scope scope, const Signature& signature, std::span<const std::byte> mine,
                 const Fold& fold, Note& result);
   void sync(const Signature& signature = {}, Scope scope = Scope::all);
+  // An exchange that tells whether any member gave true.
+  bool any_member(bool mine, const Signature& signature);
   // For a collective that makes no exchange among all members, so that its waits have a name.
   void count_round() { ++rounds_; }
 

@@ -24,11 +24,35 @@ enum class MessageKind : std::uint8_t { batch, results, mail, annexes };
 
 struct Header {
   std::uint32_t source;
-  std::uint32_t order;    // Counts all messages from the source to this target.
-  std::uint32_t applied;  // How many of this target's batches the source has applied.
+  std::uint32_t order;     // Counts all messages from the source to this target.
+  std::uint32_t received;  // How many of this target's messages the source has handled.
+  std::uint32_t applied;   // How many of this target's batches the source has applied.
+  std::uint32_t lane;      // The target's ring and marker at the source, from 1; or 0 for none.
   MessageKind kind;
   std::uint8_t wants_answer;
   std::uint16_t unused;
+};
+
+// The packed locations that a write is part-way through. `end` is 0 once it has landed.
+struct WriteMarker {
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+
+  static WriteMarker of(Location at, std::size_t size) { return {at.packed(), at.packed() + size}; }
+  bool overlaps(const WriteMarker& other) const { return start < other.end && other.start < end; }
+};
+
+// Where in the status segment peers write.
+struct StatusLayout {
+  static constexpr std::size_t message_rings = 128 << 10;
+  static constexpr std::size_t ring_lanes = 64;
+  static constexpr std::size_t markers = 256 << 10;
+  static constexpr std::size_t lanes = 8192;
+  static constexpr std::size_t size = markers + lanes * sizeof(WriteMarker);
+
+  static Location marker(std::uint32_t lane) {
+    return {SegmentId::status, markers + (lane - 1) * sizeof(WriteMarker)};
+  }
 };
 
 inline constexpr std::size_t body_capacity = message_capacity - sizeof(Header);

@@ -31,6 +31,20 @@ bool Condition<T>::is_empty() const {
 }
 
 template <typename T>
+bool Condition<T>::next_holds() {
+  while (settled_ < set_.count && !is_included(settled_)) ++settled_;
+  return settled_ == set_.count || holds_at(settled_);
+}
+
+template <typename T>
+bool Condition<T>::one_holds() {
+  for (std::size_t index = 0; index < set_.count; ++index) {
+    if (is_included(index) && holds_at(index)) return true;
+  }
+  return false;
+}
+
+template <typename T>
 bool Condition<T>::each_has_held() {
   look();
   while (settled_ < set_.count && (!is_included(settled_) || holds_at(settled_))) ++settled_;

@@ -44,6 +44,10 @@ class Condition {
         copy_(words.on_device ? words.count : 0) {}
 
   bool is_empty() const;
+  // Quick looks that remember nothing: whether each_has_held would get further, and whether any
+  // and some would find a word.
+  bool next_holds();
+  bool one_holds();
   // Counts words that held in earlier calls too.
   bool each_has_held();
   // Starts at a different word each time, so that none that holds is passed over for good.

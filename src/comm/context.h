@@ -21,6 +21,12 @@ struct Blocks {
   std::ptrdiff_t dest_stride;
   std::ptrdiff_t source_stride;
 
+  std::ptrdiff_t dest_offset(std::size_t block) const {
+    return static_cast<std::ptrdiff_t>(block) * dest_stride;
+  }
+  std::ptrdiff_t source_offset(std::size_t block) const {
+    return static_cast<std::ptrdiff_t>(block) * source_stride;
+  }
   bool is_contiguous() const {
     return count <= 1 ||
            (dest_stride == source_stride && dest_stride == static_cast<std::ptrdiff_t>(size));

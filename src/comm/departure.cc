@@ -31,6 +31,8 @@ void Engine::come_to_rest(const std::function<void()>& barrier) {
     flush_connections();
     barrier();
   }
+  const Guard guard(lock_);
+  endpoint_.declare_at_rest();
 }
 
 // Reads what has arrived, and waits until all that this PE has sent has arrived too.

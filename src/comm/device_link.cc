@@ -73,7 +73,7 @@ class DeviceLink::Pipeline {
     };
     for (std::size_t index = 0; index < count + 2; ++index) {
       step(piece(index), piece(index - 1), piece(index - 2));
-      link_.engine_.quiet_pes(std::span(&transfer_.pe, 1));
+      link_.engine_.quiet_pes(transfer_.context, std::span(&transfer_.pe, 1));
     }
   }
 
@@ -189,7 +189,7 @@ void DeviceLink::get_short(const Transfer& transfer, std::byte* to) {
 // A write that the adapter has acknowledged may still be on its way to the GPU, and only the target
 // can flush it. Quiet waits for this request, and so for the flush.
 void DeviceLink::flush_at_target(const Transfer& transfer) {
-  if (!engine_.traits().ordered) engine_.quiet_pes(std::span(&transfer.pe, 1));
+  if (!engine_.traits().ordered) engine_.quiet_pes(transfer.context, std::span(&transfer.pe, 1));
   ask(transfer, 0, {DeviceRequest::Kind::flush});
 }
 

@@ -8,6 +8,7 @@ namespace {
 
 // Pieces of a large transfer are in flight together, and each one's completion is a sign of life.
 constexpr std::size_t largest_piece = 4 << 20;
+constexpr WriteMarker no_marker;
 
 }  // namespace
 
@@ -63,13 +64,21 @@ Operation& Engine::new_operation(Guard& guard, Operation::Kind kind, Peer& peer,
 
 std::uint64_t Engine::write(Guard& guard, Peer& peer, Location to, std::span<const std::byte> data,
                             Mode mode) {
-  if (peer.has_batched_put || peer.fences_before_cpu_work != fences_) await_cpu_work(guard, peer);
+  if (peer.has_batched_put || peer.lone_puts.overlaps(WriteMarker::of(to, data.size())) ||
+      peer.batches_applied < peer.fenced_batches ||
+      !peer.pending.done_through(peer.fenced_operations))
+    await_cpu_work(guard, peer);
+
+  // Nobody polls the other segments.
+  const bool marked = may_tear() && to.segment < SegmentId::status && peer.lane_there != 0U;
+  const bool framed = marked && traits().landing == fabric::Landing::stream && !is_on_device(data);
+  if (marked && !framed) announce(guard, peer, WriteMarker::of(to, data.size()));
 
   // Proof of delivery costs the target a message, and saves quiet a round trip. So it is asked for
   // with the write after which the program called quiet the last time.
   const bool quiet_likely = ++peer.writes_since_quiet == peer.writes_before_quiet;
   const bool prove = !traits().ordered || (traits().confirms_delivery && quiet_likely);
-  if (!prove && data.size() <= traits().inject_size && !is_on_device(data)) {
+  if (!prove && !marked && data.size() <= traits().inject_size && !is_on_device(data)) {
     post(guard, peer, [&] { return endpoint_.inject_write(target(to, peer), data); });
     peer.writes_unconfirmed = peer.unproven = true;
     return 0;
@@ -80,22 +89,60 @@ std::uint64_t Engine::write(Guard& guard, Peer& peer, Location to, std::span<con
                                       data.size() <= message_capacity / 2 && !is_on_device(data));
   const std::size_t step =
       copied ? message_capacity : std::min(largest_piece, traits().max_transfer);
-  for (std::size_t done = 0; done < data.size(); done += step) {
-    auto piece = data.subspan(done, std::min(step, data.size() - done));
-    const bool proves = prove && (!traits().ordered || done + piece.size() == data.size());
+  for (std::size_t done = 0, size = 0; done < data.size(); done += size) {
+    // An adapter cuts a write into packets from its start, which must therefore be a word's.
+    constexpr std::size_t shortest_packet = 256;
+    const bool misaligned = !may_tear() && (to.offset + done) % sizeof(std::uint64_t) != 0;
+    size = piece_size(to + done, data.size() - done, misaligned ? shortest_packet : step);
+    auto piece = data.subspan(done, size);
+    const bool proves = prove && (!traits().ordered || done + size == data.size());
+    const auto confirm = proves ? fabric::Confirm::delivery : fabric::Confirm::buffer_free;
     Operation& operation = new_operation(guard, Operation::Kind::transfer, peer, copied);
     if (copied)
-      piece = {static_cast<std::byte*>(std::memcpy(operation.buffer, piece.data(), piece.size())),
-               piece.size()};
+      piece = {static_cast<std::byte*>(std::memcpy(operation.buffer, piece.data(), size)), size};
+    operation.marker = WriteMarker::of(to + done, size);
     post(guard, peer, [&] {
-      return endpoint_.write(
-          target(to + done, peer), piece, copied ? buffers_.descriptor() : *descriptor,
-          proves ? fabric::Confirm::delivery : fabric::Confirm::buffer_free, operation);
+      if (!framed) {
+        return endpoint_.write(target(to + done, peer), piece,
+                               copied ? buffers_.descriptor() : *descriptor, confirm, operation);
+      }
+      const fabric::Target marker = target(StatusLayout::marker(*peer.lane_there), peer);
+      return endpoint_.write_pieces(
+          std::array{fabric::Piece{marker, std::as_bytes(std::span(&operation.marker, 1))},
+                     fabric::Piece{target(to + done, peer), piece},
+                     fabric::Piece{marker, std::as_bytes(std::span(&no_marker, 1))}},
+          confirm, operation);
     });
     peer.pending.add(operation);
     peer.writes_unconfirmed = peer.unproven = !proves;
   }
+  if (marked && !framed) {
+    peer.announcing = false;
+    peer.announced = peer.pending.issued();
+    announced_.push_back(&peer);
+  }
   return copied ? 0 : peer.pending.issued();
+}
+
+// The marker must be in place before the first byte lands, and a peer has one at a time.
+void Engine::announce(Guard& guard, Peer& peer, WriteMarker marker) {
+  for (Waiter waiter; peer.announcing || peer.announced; pause(guard, waiter, peer)) progress();
+  peer.announcing = true;
+  write_messages(guard, peer, StatusLayout::marker(*peer.lane_there),
+                 std::as_bytes(std::span(&marker, 1)), EntryKind::put);
+  await(guard, {&peer, 0, peer.batches_sent});
+}
+
+void Engine::withdraw_announcements() {
+  std::erase_if(announced_, [&](Peer* peer) {
+    if (!peer->pending.done_through(*peer->announced)) return false;
+    if (peer->batch.is_open()) messenger_.close_batch(*peer, Messenger::Answer::optional);
+    if (!messenger_.open_batch(*peer)) return false;
+    peer->batch.add_put(StatusLayout::marker(*peer->lane_there), &no_marker, sizeof no_marker);
+    messenger_.close_batch(*peer, Messenger::Answer::wanted);
+    peer->announced.reset();
+    return true;
+  });
 }
 
 void Engine::read(Guard& guard, Peer& peer, std::span<std::byte> data, Location from) {
@@ -126,7 +173,6 @@ void Engine::apply_atomic(Guard& guard, Peer& peer, Location at, const Atomic& a
     return endpoint_.atomic(target(at, peer), atomic, result != nullptr, operation.words,
                             operation);
   });
-  note_cpu_work(peer);
   peer.pending.add(operation);
   ++peer.atomics_pending;
   peer.writes_unconfirmed = false;

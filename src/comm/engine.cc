@@ -40,6 +40,7 @@ fabric::RemoteRegion Engine::expose(SegmentId segment) {
 void Engine::set_remote_regions(SegmentId segment, std::vector<fabric::RemoteRegion> by_pe) {
   const Guard guard(lock_);
   remote_[index_of(segment)] = std::move(by_pe);
+  messenger_.set_status_regions(remote_[index_of(SegmentId::status)]);
 }
 
 void Engine::add_local_region(std::span<const std::byte> bytes, void* descriptor) {
@@ -59,11 +60,40 @@ Peer& Engine::touch(Context& context, int pe) {
     context.touched.push_back(pe);
     context.any_touched.store(true, std::memory_order_relaxed);
   }
-  return messenger_.peer(pe);
+  Peer& peer = messenger_.peer(pe);
+  if (std::exchange(peer.fences_seen, fences_) != fences_) {
+    peer.fenced_batches = peer.batches_sent + (peer.batch.is_open() ? 1 : 0);
+    peer.fenced_operations = peer.atomics_pending != 0 ? peer.pending.issued() : 0;
+  }
+  return peer;
 }
 
-void Engine::note_cpu_work(Peer& peer) const {
-  if (!peer.has_cpu_work()) peer.fences_before_cpu_work = fences_;
+// The target's CPU stores a word at once, so that even a plain load never sees half of it.
+bool Engine::is_short(std::size_t size) const {
+  return may_tear() && size <= MessageRing::longest_message - sizeof(Header) - entry_word;
+}
+
+bool Engine::needs_messages(Guard& guard, Peer& peer, Location to,
+                            std::span<const std::byte> data) {
+  // Up to here, copying costs less than a round trip.
+  constexpr std::size_t medium = 64 << 10;
+  if (!is_exposed(to.segment)) return true;
+  if (may_tear() && !peer.lane_there) {
+    for (Waiter waiter; !messenger_.ping(peer); pause(guard, waiter, peer)) progress();
+    await(guard, {&peer, 0, peer.batches_sent});
+  }
+  if (is_on_device(data)) return false;
+  if (may_tear() && peer.lane_there == 0U) return true;
+  return data.size() <= medium && (traits().landing == fabric::Landing::any_order ||
+                                   peer.batches_applied < peer.fenced_batches);
+}
+
+// An answer costs the target a message. It saves a round trip if quiet or a direct write follows.
+void Engine::finish_lone(Peer& peer) {
+  const bool quiet_likely = ++peer.writes_since_quiet == peer.writes_before_quiet;
+  const bool wanted =
+      quiet_likely || peer.writes_unconfirmed || traits().landing != fabric::Landing::stream;
+  finish(peer, Route::message, wanted ? Answer::wanted : Answer::optional);
 }
 
 Engine::Route Engine::route_small(const Context& context, Peer& peer, bool fetches) {
@@ -85,7 +115,6 @@ Engine::Route Engine::make_room(Guard& guard, Peer& peer, Room room, Route route
       progress();
       continue;
     }
-    note_cpu_work(peer);
     if (messenger_.open_batch(peer)) return route;
     progress();
     pause(guard, waiter, peer);
@@ -101,8 +130,16 @@ void Engine::put_slowly(Context& context, int pe, Location to, std::span<const s
                         Mode mode) {
   Guard guard(lock_);
   Peer& peer = touch(context, pe);
-  if (data.size() <= small_limit_) {
+  if (data.size() <= small_limit_ || is_short(data.size())) {
     Route route = route_small(context, peer, false);
+    if (route == Route::direct && is_short(data.size())) {
+      make_room(guard, peer, Room::for_put(data.size()), Route::message);
+      peer.batch.add_put(to, data.data(), data.size());
+      const auto [start, end] = WriteMarker::of(to, data.size());
+      const auto [first, last] = peer.lone_puts;
+      peer.lone_puts = {last == 0 ? start : std::min(first, start), std::max(last, end)};
+      return finish_lone(peer);
+    }
     if (route == Route::direct && (peer.has_cpu_work() || !is_exposed(to.segment)))
       route = Route::message;
     if (route != Route::direct) {
@@ -111,7 +148,8 @@ void Engine::put_slowly(Context& context, int pe, Location to, std::span<const s
       return finish(peer, route);
     }
   }
-  if (!is_exposed(to.segment)) return write_messages(guard, peer, to, data, EntryKind::put);
+  if (needs_messages(guard, peer, to, data))
+    return write_messages(guard, peer, to, data, EntryKind::put);
   const std::uint64_t last = write(guard, peer, to, data, mode);
   finish(peer, Route::direct);
   if (mode == Mode::blocking) await(guard, {&peer, last, 0});
@@ -127,7 +165,9 @@ void Engine::get_slowly(Context& context, int pe, std::span<std::byte> data, Loc
     peer.add_get(data, from);
     return finish(peer, route);
   }
-  if ((small && peer.has_cpu_work()) || !is_exposed(from.segment)) {
+  const bool streams = traits().landing == fabric::Landing::stream;
+  if ((small && peer.has_cpu_work()) || (streams && is_short(data.size())) ||
+      !is_exposed(from.segment)) {
     read_messages(guard, peer, data, from);
     if (mode == Mode::blocking) await(guard, {&peer, 0, peer.batches_sent});
     return;
@@ -145,7 +185,8 @@ void Engine::atomic_slowly(Context& context, int pe, Location at, const Atomic& 
   const bool fetch = result != nullptr;
   Route route = mode == Mode::blocking ? Route::direct : route_small(context, peer, fetch);
   // RxM applies an atomic as it polls, before the engine sees a batch that came earlier.
-  if (route == Route::direct && traits().cpu_atomics && !peer.has_batches() && !at.on_device()) {
+  if (route == Route::direct && traits().cpu_atomics &&
+      traits().landing != fabric::Landing::stream && !peer.has_batches() && !at.on_device()) {
     apply_atomic(guard, peer, at, atomic, result);
     finish(peer, Route::direct);
     if (mode == Mode::blocking) await(guard, {&peer, peer.pending.issued(), 0});
@@ -154,6 +195,7 @@ void Engine::atomic_slowly(Context& context, int pe, Location at, const Atomic& 
   if (route == Route::direct) route = Route::message;
   route = make_room(guard, peer, Room::for_atomic(atomic, fetch), route);
   peer.add_atomic(at, atomic, result);
+  if (route == Route::message && !fetch) return finish_lone(peer);
   finish(peer, route);
   if (mode == Mode::blocking) await(guard, {&peer, 0, peer.batches_sent});
 }
@@ -164,9 +206,10 @@ void Engine::put_signal(Context& context, Location to, const void* from, std::si
   Peer& peer = touch(context, pe);
   const std::span data(static_cast<const std::byte*>(from), size);
   // A copy at each end costs less than a second operation, well beyond the limit for batching.
-  const bool one_message = size <= std::min(4 * small_limit_, message_capacity / 2);
+  const bool one_message =
+      size <= std::min(4 * small_limit_, message_capacity / 2) || is_short(size);
   std::uint64_t last = 0;
-  if (!one_message && !is_exposed(to.segment)) {
+  if (!one_message && needs_messages(guard, peer, to, data)) {
     write_messages(guard, peer, to, data, EntryKind::put);
   } else if (!one_message) {
     last = write(guard, peer, to, data, mode);
@@ -189,8 +232,8 @@ void Engine::put_signal(Context& context, Location to, const void* from, std::si
 
 void Engine::write_messages(Guard& guard, Peer& peer, Location to, std::span<const std::byte> data,
                             EntryKind kind) {
-  for (std::size_t done = 0; done < data.size(); done += max_payload) {
-    const std::size_t size = std::min(max_payload, data.size() - done);
+  for (std::size_t done = 0, size = 0; done < data.size(); done += size) {
+    size = piece_size(to + done, data.size() - done, max_payload);
     make_room(guard, peer, Room::for_put(size), Route::message);
     peer.batch.add_put(to + done, &data[done], size, kind);
     peer.has_batched_put = peer.has_batched_put || kind == EntryKind::put;
@@ -205,6 +248,38 @@ void Engine::read_messages(Guard& guard, Peer& peer, std::span<std::byte> data, 
     peer.add_get(data.subspan(done, size), from + done);
   }
   finish(peer, Route::message);
+}
+
+void Engine::put_blocks(Context& context, Location to, const std::byte* from, Blocks blocks,
+                        int pe) {
+  for (std::size_t i = 0; i < blocks.count; ++i) {
+    const Location there = to + static_cast<std::size_t>(blocks.dest_offset(i));
+    const std::span data(from + blocks.source_offset(i), blocks.size);
+    if (blocks.size > small_limit_) {
+      put_slowly(context, pe, there, data, Mode::blocking);
+      continue;
+    }
+    Guard guard(lock_);
+    Peer& peer = touch(context, pe);
+    make_room(guard, peer, Room::for_put(blocks.size), Route::batch);
+    peer.add_put(there, data);
+  }
+  if (!context.batch_session.load(std::memory_order_relaxed)) flush();
+}
+
+void Engine::get_blocks(Context& context, std::byte* to, Location from, Blocks blocks, int pe) {
+  for (std::size_t i = 0; i < blocks.count; ++i) {
+    const Location there = from + static_cast<std::size_t>(blocks.source_offset(i));
+    const std::span data(to + blocks.dest_offset(i), blocks.size);
+    if (blocks.size > small_limit_) {
+      get_slowly(context, pe, data, there, Mode::nonblocking);
+      continue;
+    }
+    Guard guard(lock_);
+    Peer& peer = touch(context, pe);
+    make_room(guard, peer, Room::for_get(blocks.size), Route::batch);
+    peer.add_get(data, there);
+  }
 }
 
 void Engine::put_by_message(Context& context, Location to, std::span<const std::byte> data, int pe,

@@ -50,6 +50,7 @@ class Engine {
   const fabric::Traits& traits() const { return endpoint_.traits(); }
   void start_helper();
   void stop_helper();
+  void admit_any_thread() { lock_.admit_any_thread(); }
 
   // Sizes are not 0. A segment with no remote regions is reached by messages.
   void put(Context& context, Location to, const void* from, std::size_t size, int pe, Mode mode);
@@ -59,6 +60,10 @@ class Engine {
   void put_signal(Context& context, Location to, const void* from, std::size_t size, Location flag,
                   const Atomic& signal, int pe, Mode mode);
 
+  // The blocks of one call are a burst for certain. Quiet completes the gets.
+  void put_blocks(Context& context, Location to, const std::byte* from, Blocks blocks, int pe);
+  void get_blocks(Context& context, std::byte* to, Location from, Blocks blocks, int pe);
+
   // These go in messages that leave at once, and do not wait for a connection. Quiet completes
   // them.
   void put_by_message(Context& context, Location to, std::span<const std::byte> data, int pe,
@@ -67,12 +72,14 @@ class Engine {
 
   void fence(Context& context);
   void quiet(Context& context);
-  void quiet_pes(std::span<const int> pes);
+  void quiet_pes(const Context& context, std::span<const int> pes);
   // Waits until the sources of the context's puts are free, and forgets them. The context is one
   // thread's, and all its other operations are complete.
   void release_sources(Context& context);
   // Completes everything, mail included.
   void drain();
+  // Those that the end of the traffic connects to.
+  std::vector<int> known_pes() const;
   // Peers may close from now on, so that their silence and their resets are no failures.
   void expect_departures();
   // Collective, once all PEs have drained. Afterwards nothing is unread or on its way here.
@@ -82,6 +89,15 @@ class Engine {
   void send_mail(int pe, Draft letter);
   // The oldest letter from `pe` under `key`. Polls once if there is none yet.
   bool take_mail(int pe, std::uint64_t key, Letter& letter);
+
+  // Whether a word that a peer puts may be seen half written.
+  bool may_tear() const { return traits().landing != fabric::Landing::whole_words; }
+  // Returns what `look` does; or false, and does not call it, while a write is landing on `words`.
+  template <typename Look>
+  bool look_at_whole(Location words, std::size_t size, const Look& look) {
+    const std::lock_guard guard(lock_);
+    return !messenger_.is_being_written(WriteMarker::of(words, size)) && look();
+  }
 
   // Makes progress for a caller that waits or tests.
   void poll();
@@ -122,7 +138,9 @@ class Engine {
   void write_messages(Guard& guard, Peer& peer, Location to, std::span<const std::byte> data,
                       EntryKind kind);
   void read_messages(Guard& guard, Peer& peer, std::span<std::byte> data, Location from);
-  void note_cpu_work(Peer& peer) const;
+  bool is_short(std::size_t size) const;
+  bool needs_messages(Guard& guard, Peer& peer, Location to, std::span<const std::byte> data);
+  void finish_lone(Peer& peer);
 
   // direct.cc
   bool is_exposed(SegmentId segment) const { return !remote_[index_of(segment)].empty(); }
@@ -135,6 +153,8 @@ class Engine {
   // Returns the operation to wait for before the caller's buffer is free, or 0.
   std::uint64_t write(Guard& guard, Peer& peer, Location to, std::span<const std::byte> data,
                       Mode mode);
+  void announce(Guard& guard, Peer& peer, WriteMarker marker);
+  void withdraw_announcements();
   void read(Guard& guard, Peer& peer, std::span<std::byte> data, Location from);
   void apply_atomic(Guard& guard, Peer& peer, Location at, const Atomic& atomic, void* result);
   void confirm_writes(Guard& guard, Peer& peer);
@@ -158,7 +178,6 @@ class Engine {
 
   // departure.cc
   void flush_connections();
-  std::vector<int> known_pes() const;
 
   // helper.cc
   void put_off_helper();
@@ -177,6 +196,7 @@ class Engine {
   std::size_t small_limit_;  // 0 with batching off.
   std::array<std::vector<fabric::RemoteRegion>, segment_count> remote_;
   std::vector<LocalRegion> local_;
+  std::vector<Peer*> announced_;
   std::uint64_t fences_ = 0;
   std::uint64_t operations_at_poll_ = 0;
   unsigned posts_ = 0;
@@ -191,6 +211,11 @@ class Engine {
   UniqueFd alarm_;  // Wakes the helper for its next look.
   std::thread helper_;
 };
+
+// A cut between the pieces of a transfer falls between words.
+inline std::size_t piece_size(Location at, std::size_t left, std::size_t most) {
+  return left <= most ? left : most - (at.offset + most) % sizeof(std::uint64_t);
+}
 
 // The way of nearly all operations in a stream. False if there is no open batch with room.
 template <typename Add>

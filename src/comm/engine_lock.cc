@@ -5,6 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <thread>
+
 #include "base/error.h"
 
 namespace twill::comm {
@@ -15,24 +17,24 @@ bool membarrier(int command) { return syscall(SYS_membarrier, command, 0, 0) == 
 }  // namespace
 
 EngineLock::EngineLock(bool many_threads)
-    : biased_(!many_threads && membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)),
+    : obstacles_(!many_threads && membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) ? 0
+                                                                                        : shared),
       bell_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!bell_) throw_system_error("cannot create an event for the helper thread");
 }
 
 void EngineLock::lock_slowly() {
-  if (biased_) inside_.store(false, std::memory_order_release);
+  inside_.store(false, std::memory_order_release);
   if (!mutex_.try_lock()) {
     ++contenders_;
     mutex_.lock();
     --contenders_;
   }
   enter();
-  if (biased_) mutex_.unlock();
 }
 
 bool EngineLock::try_lock() {
-  if (biased_) {
+  if (!has(shared)) {
     lock();
     return true;
   }
@@ -43,24 +45,37 @@ bool EngineLock::try_lock() {
 
 void EngineLock::enter() {
   inside_.store(true, std::memory_order_relaxed);
-  if (!claimed_.load(std::memory_order_relaxed)) return;
-  claimed_.store(false, std::memory_order_relaxed);
-  ring();
+  if (has(claimed)) {
+    obstacles_ &= ~claimed;
+    ring();
+  }
+  holds_mutex_ = has(shared);
+  if (!holds_mutex_) mutex_.unlock();
+}
+
+void EngineLock::admit_any_thread() {
+  if (has(shared)) return;
+  const std::lock_guard lock(mutex_);
+  obstacles_ |= shared;
+  membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+  // The holder may be this thread, if it exits from a signal handler.
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(2);
+  while (inside_ && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
 }
 
 bool EngineLock::claim() {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return false;
-  claimed_.store(true);
-  if (!biased_ || (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) && !inside_.load())) return true;
-  claimed_.store(false);
+  obstacles_ |= claimed;
+  if (has(shared) || (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) && !inside_.load())) return true;
+  obstacles_ &= ~claimed;
   return false;
 }
 
 std::unique_lock<std::mutex> EngineLock::lock_as_helper() {
   if (is_contended()) return {};
   std::unique_lock lock(mutex_);
-  if (!claimed_.load(std::memory_order_relaxed)) lock.unlock();
+  if (!has(claimed)) lock.unlock();
   return lock;
 }
 

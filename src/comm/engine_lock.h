@@ -16,20 +16,21 @@ class EngineLock {
   explicit EngineLock(bool many_threads);
 
   void lock() {
-    if (biased_) [[likely]] {
-      inside_.store(true, std::memory_order_relaxed);
-      std::atomic_signal_fence(std::memory_order_seq_cst);
-      if (!claimed_.load(std::memory_order_acquire)) [[likely]]
-        return;
-    }
-    lock_slowly();
+    inside_.store(true, std::memory_order_relaxed);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (obstacles_.load(std::memory_order_acquire) != 0) [[unlikely]]
+      lock_slowly();
   }
 
   void unlock() {
+    const bool holds_mutex = holds_mutex_;
     inside_.store(false, std::memory_order_release);
-    if (!biased_) [[unlikely]]
+    if (holds_mutex) [[unlikely]]
       mutex_.unlock();
   }
+
+  // From now on the program's threads may contend for the lock, even if one holds it now.
+  void admit_any_thread();
 
   // For a thread that only wants to poll: false if another thread is at it, or has real work.
   bool try_lock();
@@ -44,12 +45,19 @@ class EngineLock {
   void ring() const;
 
  private:
+  // Each sends the program's threads to the mutex.
+  static constexpr unsigned claimed = 1;
+  static constexpr unsigned shared = 2;
+
+  bool has(unsigned obstacle) const {
+    return (obstacles_.load(std::memory_order_relaxed) & obstacle) != 0;
+  }
   void lock_slowly();
   void enter();
 
-  bool biased_;
+  std::atomic<unsigned> obstacles_;
   std::atomic<bool> inside_{false};
-  std::atomic<bool> claimed_{false};
+  bool holds_mutex_ = false;
   std::atomic<int> contenders_{0};
   std::mutex mutex_;
   UniqueFd bell_;

@@ -96,8 +96,10 @@ void Engine::serve_while_claimed() {
     bursts_.end_run();
     tick();
     progress();
-    const bool busy = messenger_.has_retries() || operations_.in_use() > Messenger::receive_buffers;
-    if (!endpoint_.may_sleep()) continue;
+    const bool busy = messenger_.has_retries() || !announced_.empty() ||
+                      operations_.in_use() > Messenger::receive_buffers;
+    // Asking the provider may land more.
+    if (!endpoint_.may_sleep() || messenger_.read_rings()) continue;
     if (nap >= retry_interval / 2) sockets.refresh();
     held.unlock();
     const int fd = exact ? endpoint_.wait_fd() : sockets.fd();

@@ -45,14 +45,15 @@ bool Engine::write_cell(Peer& peer, const Draft& letter) {
 
 bool Engine::write_with_annex(Peer& peer, std::span<const std::byte> body, fabric::Piece cell) {
   const std::optional<fabric::RemoteRegion>& annexes = peer.mail.their_annexes;
-  if (!annexes || !traits().writes_pairs || !operations_.has_room() ||
+  if (!annexes || traits().landing != fabric::Landing::stream || !operations_.has_room() ||
       !buffers_.has(BufferPool::Purpose::own_operation))
     return false;
   Operation& operation = operations_.take(Operation::Kind::transfer, &peer, buffers_.take());
   cell.data = {operation.buffer, std::copy(cell.data.begin(), cell.data.end(), operation.buffer)};
   const fabric::Target annex{peer.pe, annexes->base + Mailroom::annex_offset(peer.mail),
                              annexes->key};
-  if (endpoint_.write_pair({annex, body}, cell, operation)) {
+  if (endpoint_.write_pieces(std::array{fabric::Piece{annex, body}, cell},
+                             fabric::Confirm::buffer_free, operation)) {
     peer.pending.add(operation);
     return true;
   }

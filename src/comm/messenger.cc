@@ -43,7 +43,7 @@ Messenger::Messenger(fabric::Endpoint& endpoint, BufferPool& buffers, OperationP
       segments_(segments),
       my_pe_(my_pe),
       peers_(static_cast<std::size_t>(job_size)),
-      mailroom_(segments[SegmentId::status].storage) {
+      mailroom_(segments[SegmentId::status].storage.first(StatusLayout::message_rings)) {
   buffers_.register_with(endpoint_);
   for (std::size_t i = 0; i < receive_buffers; ++i) {
     post_receive(operations_.take(Operation::Kind::receive, nullptr, buffers_.take()));
@@ -54,7 +54,19 @@ Peer& Messenger::add_peer(int pe) {
   auto& slot = peers_[static_cast<std::size_t>(pe)];
   slot = std::make_unique<Peer>(pe);
   known_.push_back(slot.get());
+  if (known_.size() <= StatusLayout::lanes)
+    slot->lane_here = static_cast<std::uint32_t>(known_.size());
+  if (endpoint_.traits().landing == fabric::Landing::stream)
+    rings_given_ = std::min(known_.size(), StatusLayout::ring_lanes);
   return *slot;
+}
+
+bool Messenger::is_being_written(const WriteMarker& range) const {
+  const std::span markers(
+      reinterpret_cast<const WriteMarker*>(segments_.address(StatusLayout::marker(1))),
+      std::min(known_.size(), StatusLayout::lanes));
+  return std::any_of(markers.begin(), markers.end(),
+                     [&](const WriteMarker& marker) { return marker.overlaps(range); });
 }
 
 bool Messenger::open_batch(Peer& peer) {
@@ -109,8 +121,11 @@ bool Messenger::send_mail(Peer& peer, const Draft& letter) {
   if (!buffers_.has(Purpose::answer)) return false;
   std::byte* const message = buffers_.take();
   std::byte* const end = mailroom_.write_message(peer.mail, letter, message + sizeof(Header));
+  // Later letters can go in cells again once the batches before this one are answered for.
+  const bool asks = std::max(peer.batches_asked, peer.batches_applied) != peer.batches_sent;
+  if (asks) peer.batches_asked = peer.batches_sent;
   peer.unproven = true;
-  send(peer, {message, end}, MessageKind::mail, Answer::optional);
+  send(peer, {message, end}, MessageKind::mail, asks ? Answer::wanted : Answer::optional);
   return true;
 }
 
@@ -123,7 +138,9 @@ bool Messenger::take_mail(Peer& peer, std::uint64_t key, Letter& letter) {
 
 void Messenger::offer_annexes(Peer& peer) {
   peer.mail.needs_annexes = false;
-  if (!endpoint_.traits().writes_pairs || !buffers_.has(Purpose::own_operation)) return;
+  if (endpoint_.traits().landing != fabric::Landing::stream ||
+      !buffers_.has(Purpose::own_operation))
+    return;
   const auto annexes = buffers_.add_inbox(Mailroom::cells_in_ring * Mailroom::annex_size);
   const fabric::RemoteRegion region =
       endpoint_.register_memory(annexes, fabric::Exposure::remote_write).remote;
@@ -137,7 +154,9 @@ void Messenger::offer_annexes(Peer& peer) {
 void Messenger::send(Peer& peer, std::span<std::byte> message, MessageKind kind, Answer answer) {
   const Header header{static_cast<std::uint32_t>(my_pe_),
                       peer.next_order_out++,
+                      peer.next_order_in,
                       peer.batches_received,
+                      peer.lane_here,
                       kind,
                       static_cast<std::uint8_t>(answer),
                       0};
@@ -147,7 +166,26 @@ void Messenger::send(Peer& peer, std::span<std::byte> message, MessageKind kind,
   peer.backlog.push_back(message);
 }
 
+bool Messenger::has_ring_slot(const Peer& peer, std::span<const std::byte> message) const {
+  const fabric::Traits& traits = endpoint_.traits();
+  const std::uint32_t lane = peer.lane_there.value_or(0);
+  return traits.landing == fabric::Landing::stream && lane != 0 &&
+         lane <= StatusLayout::ring_lanes && message.size() <= MessageRing::longest_message &&
+         sizeof(MessageRing::Slot) <= traits.inject_size &&
+         header_of(message).order - peer.received_there < MessageRing::slots;
+}
+
 bool Messenger::transmit(Peer& peer, std::span<std::byte> message) {
+  if (has_ring_slot(peer, message)) {
+    const fabric::RemoteRegion& status = status_regions_[static_cast<std::size_t>(peer.pe)];
+    const std::size_t offset =
+        ring_offset(*peer.lane_there) + MessageRing::offset_of(header_of(message).order);
+    if (!endpoint_.inject_write({peer.pe, status.base + offset, status.key},
+                                MessageRing::pack(message).used()))
+      return false;
+    buffers_.give_back(message.data());
+    return true;
+  }
   if (message.size() <= endpoint_.traits().inject_size) {
     if (!endpoint_.inject(peer.pe, message)) return false;
     buffers_.give_back(message.data());
@@ -186,12 +224,25 @@ void Messenger::on_received(Operation& receive, std::size_t size) {
   const Header header = header_of(message);
   if (header.source >= peers_.size()) refuse(size);
   Peer& source = peer(static_cast<int>(header.source));
-  source.heard = true;
-  if (header.order != source.next_order_in || !deliver(source, message)) {
-    source.held[header.order].assign(message.begin(), message.end());
-    mark_stuck(source);
-  }
+  if (header.order != source.next_order_in && source.lane_here - 1 < rings_given_)
+    read_ring(source);
+  accept(source, message);
   post_receive(receive);
+}
+
+bool Messenger::read_ring(Peer& peer) {
+  bool any = false;
+  for (MessageRing::Slot slot; ring_of(peer).take(peer.next_order_in, slot); any = true)
+    accept(peer, slot.message());
+  return any;
+}
+
+void Messenger::accept(Peer& source, std::span<const std::byte> message) {
+  const std::uint32_t order = header_of(message).order;
+  source.heard = true;
+  if (order == source.next_order_in && deliver(source, message)) return;
+  source.held[order].assign(message.begin(), message.end());
+  mark_stuck(source);
 }
 
 void Messenger::deliver_held(Peer& peer) {
@@ -204,11 +255,16 @@ void Messenger::deliver_held(Peer& peer) {
 
 bool Messenger::deliver(Peer& peer, std::span<const std::byte> message) {
   const Header header = header_of(message);
-  if (header.kind == MessageKind::batch && !buffers_.has(Purpose::answer)) return false;
+  if ((header.kind == MessageKind::batch || header.wants_answer != 0) &&
+      !buffers_.has(Purpose::answer))
+    return false;
   const auto body = message.subspan(sizeof header);
   const std::uint32_t newly_applied =
       header.applied - static_cast<std::uint32_t>(peer.batches_applied);
-  if (newly_applied > peer.batches_sent - peer.batches_applied) refuse(message.size());
+  if (newly_applied > peer.batches_sent - peer.batches_applied || header.lane > StatusLayout::lanes)
+    refuse(message.size());
+  peer.lane_there = header.lane;
+  peer.received_there = header.received;
   bool accepted = false;
   if (header.kind == MessageKind::batch) {
     accepted = accept_batch(peer, body, header.wants_answer != 0);
@@ -218,6 +274,8 @@ bool Messenger::deliver(Peer& peer, std::span<const std::byte> message) {
     const Mailroom::Outcome outcome = mailroom_.read_message(peer.mail, body);
     if (outcome == Mailroom::Outcome::early) return false;
     accepted = outcome == Mailroom::Outcome::accepted;
+    if (header.wants_answer != 0)
+      send(peer, {buffers_.take(), sizeof(Header)}, MessageKind::results, Answer::optional);
   } else if (header.kind == MessageKind::annexes) {
     accepted = body.size() == sizeof(fabric::RemoteRegion);
     if (accepted) std::memcpy(&peer.mail.their_annexes.emplace(), body.data(), body.size());
@@ -225,7 +283,9 @@ bool Messenger::deliver(Peer& peer, std::span<const std::byte> message) {
   if (!accepted) refuse(message.size());
   ++peer.next_order_in;
   peer.batches_applied += newly_applied;
-  if (!peer.has_batches()) peer.has_batched_put = false;
+  if (peer.has_batches()) return true;
+  peer.has_batched_put = false;
+  peer.lone_puts = {};
   return true;
 }
 

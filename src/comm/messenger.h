@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "comm/message_ring.h"
 #include "comm/pools.h"
 
 namespace twill::comm {
@@ -42,12 +43,34 @@ class Messenger {
 
   bool take_mail(Peer& peer, std::uint64_t key, Letter& letter);
 
+  void set_status_regions(std::span<const fabric::RemoteRegion> by_pe) { status_regions_ = by_pe; }
+  // Whether a peer's write is part-way through any of these locations.
+  bool is_being_written(const WriteMarker& range) const;
+
   void on_received(Operation& receive, std::size_t size);
+  // Returns whether there were any.
+  bool read_rings() {
+    bool any = false;
+    for (Peer* const peer : std::span(known_).first(rings_given_)) {
+      if (!ring_of(*peer).is_empty_at(peer->next_order_in)) [[unlikely]]
+        any = read_ring(*peer) || any;
+    }
+    return any;
+  }
   bool has_retries() const { return !stuck_.empty() || !unposted_.empty(); }
   void retry();
 
  private:
   Peer& add_peer(int pe);
+  static std::size_t ring_offset(std::uint32_t lane) {
+    return StatusLayout::message_rings + (lane - 1) * MessageRing::bytes;
+  }
+  MessageRing ring_of(const Peer& peer) const {
+    return MessageRing(segments_.address({SegmentId::status, ring_offset(peer.lane_here)}));
+  }
+  bool read_ring(Peer& peer);
+  bool has_ring_slot(const Peer& peer, std::span<const std::byte> message) const;
+  void accept(Peer& source, std::span<const std::byte> message);
   void send(Peer& peer, std::span<std::byte> message, MessageKind kind, Answer answer);
   bool transmit(Peer& peer, std::span<std::byte> message);
   void offer_annexes(Peer& peer);
@@ -68,6 +91,8 @@ class Messenger {
   std::vector<Peer*> open_;
   std::vector<Peer*> stuck_;  // With a backlog, or with messages held.
   std::vector<Operation*> unposted_;
+  std::span<const fabric::RemoteRegion> status_regions_;
+  std::size_t rings_given_ = 0;
   Mailroom mailroom_;
 };
 

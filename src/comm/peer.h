@@ -24,6 +24,7 @@ struct Operation : fabric::Request {
   std::byte* buffer = nullptr;  // From the pool, and given back on completion.
   std::span<std::byte> result;  // Gets the buffer's bytes, or the atomic's old value.
   fabric::AtomicWords words;
+  WriteMarker marker;
   std::uint64_t number = 0;
   Operation* older = nullptr;
   Operation* newer = nullptr;
@@ -95,12 +96,16 @@ struct Peer {
   std::uint64_t batches_asked = 0;  // An answer will come for this many.
   std::uint64_t batches_applied = 0;
   std::uint32_t next_order_out = 0;
+  std::uint32_t received_there = 0;
+  std::optional<std::uint32_t> lane_there;        // Its first message tells.
+  WriteMarker lone_puts;                          // Spans those that it has not answered for.
   std::deque<std::span<std::byte>> destinations;  // Of the results to come.
   std::deque<std::span<std::byte>> backlog;       // Messages that the provider has not taken yet.
   Streak streak;
   Correspondence mail;
 
   // Messages from the peer.
+  std::uint32_t lane_here = 0;
   std::uint32_t next_order_in = 0;
   std::uint32_t batches_received = 0;
   std::map<std::uint32_t, std::vector<std::byte>> held;  // Early, or lacking a buffer to answer.
@@ -111,7 +116,11 @@ struct Peer {
   bool writes_unconfirmed = false;  // No pending operation will prove that they have landed.
   unsigned writes_since_quiet = 0;
   unsigned writes_before_quiet = 0;
-  std::uint64_t fences_before_cpu_work = 0;
+  std::uint64_t fences_seen = 0;
+  std::uint64_t fenced_batches = 0;  // These come before the last fence, as do the next.
+  std::uint64_t fenced_operations = 0;
+  bool announcing = false;                 // A thread is posting the writes that it announced.
+  std::optional<std::uint64_t> announced;  // The last of those, until the marker is withdrawn.
 
   // Signs of life.
   bool heard = false;

@@ -26,6 +26,9 @@ void Engine::progress() {
   }
   if (messenger_.has_retries()) [[unlikely]]
     messenger_.retry();
+  messenger_.read_rings();
+  if (!announced_.empty()) [[unlikely]]
+    withdraw_announcements();
   if (tick_due_.load(std::memory_order_relaxed)) [[unlikely]]
     tick();
   if (polls % polls_between_clock_reads == 0) [[unlikely]]
@@ -144,9 +147,12 @@ void Engine::quiet(Context& context) {
   context.any_touched.store(!context.touched.empty(), std::memory_order_release);
 }
 
-void Engine::quiet_pes(std::span<const int> pes) {
+void Engine::quiet_pes(const Context& context, std::span<const int> pes) {
   Guard guard(lock_);
-  complete_peers(guard, pes);
+  std::vector<int> used;
+  std::copy_if(pes.begin(), pes.end(), std::back_inserter(used),
+               [&](int pe) { return context.has_touched(pe); });
+  complete_peers(guard, used);
 }
 
 void Engine::release_sources(Context& context) {

@@ -5,35 +5,12 @@
 namespace twill::comm {
 namespace {
 
-std::ptrdiff_t times(std::size_t count, std::ptrdiff_t stride) {
-  return static_cast<std::ptrdiff_t>(count) * stride;
-}
-
 Location moved(Location at, std::ptrdiff_t bytes) { return at + static_cast<std::size_t>(bytes); }
 
 void copy_blocks(std::byte* to, const std::byte* from, Blocks blocks) {
-  for (std::size_t i = 0; i < blocks.count; ++i) {
-    shm::copy(to + times(i, blocks.dest_stride), from + times(i, blocks.source_stride),
-              blocks.size);
-  }
+  for (std::size_t i = 0; i < blocks.count; ++i)
+    shm::copy(to + blocks.dest_offset(i), from + blocks.source_offset(i), blocks.size);
 }
-
-// The elements of one call are a burst for certain, and the last of them must not be held.
-class ElementBatch {
- public:
-  ElementBatch(Context& context, bool wanted)
-      : context_(context), began_(wanted && !context.batch_session.exchange(true)) {}
-  ElementBatch(const ElementBatch&) = delete;
-  ElementBatch& operator=(const ElementBatch&) = delete;
-  ~ElementBatch() {
-    if (began_) context_.batch_session = false;
-  }
-  bool began() const { return began_; }
-
- private:
-  Context& context_;
-  bool began_;
-};
 
 }  // namespace
 
@@ -75,25 +52,29 @@ void Router::put_blocks(Context& context, Location to, const void* from, Blocks 
   const auto* const source = static_cast<const std::byte*>(from);
   std::byte* const mapped = node_.pointer(to, pe);
   if (mapped != nullptr && !on_device(to, from)) return copy_blocks(mapped, source, blocks);
-  const ElementBatch batch(context, engine() != nullptr);
+  if (!on_device(to, from)) return engine()->put_blocks(context, to, source, blocks, pe);
   for (std::size_t i = 0; i < blocks.count; ++i) {
-    put(context, moved(to, times(i, blocks.dest_stride)), source + times(i, blocks.source_stride),
-        blocks.size, pe, Mode::blocking);
+    put(context, moved(to, blocks.dest_offset(i)), source + blocks.source_offset(i), blocks.size,
+        pe, Mode::blocking);
   }
-  if (batch.began()) engine()->flush();
+  if (engine() != nullptr) engine()->flush();
 }
 
 void Router::get_blocks(Context& context, void* to, Location from, Blocks blocks, int pe) const {
   if (blocks.is_contiguous())
     return get(context, to, from, blocks.size * blocks.count, pe, Mode::blocking);
+  if (from.segment == SegmentId::constants) pe = my_pe_;
   if (on_device(from, to) && device()->get_blocks(context, to, from, blocks, pe)) return;
   auto* const dest = static_cast<std::byte*>(to);
   const std::byte* const mapped = node_.pointer(from, pe);
   if (mapped != nullptr && !on_device(from, to)) return copy_blocks(dest, mapped, blocks);
-  const ElementBatch batch(context, engine() != nullptr);
-  for (std::size_t i = 0; i < blocks.count; ++i) {
-    get(context, dest + times(i, blocks.dest_stride), moved(from, times(i, blocks.source_stride)),
-        blocks.size, pe, Mode::nonblocking);
+  if (!on_device(from, to)) {
+    engine()->get_blocks(context, dest, from, blocks, pe);
+  } else {
+    for (std::size_t i = 0; i < blocks.count; ++i) {
+      get(context, dest + blocks.dest_offset(i), moved(from, blocks.source_offset(i)), blocks.size,
+          pe, Mode::nonblocking);
+    }
   }
   quiet_pes(context, std::span(&pe, 1));
 }
@@ -107,7 +88,7 @@ void Router::fence(Context& context) const {
 
 void Router::quiet_pes(Context& context, std::span<const int> pes) const {
   if (device() != nullptr) device()->complete(context);
-  if (context.any_touched.load(std::memory_order_acquire)) engine()->quiet_pes(pes);
+  if (context.any_touched.load(std::memory_order_acquire)) engine()->quiet_pes(context, pes);
   shm::complete_stores();
 }
 

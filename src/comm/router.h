@@ -102,6 +102,14 @@ class Router {
       device()->acquire();
   }
 
+  // Whether a word that a peer puts may be seen half written. Waits then use look_at_whole.
+  bool may_tear() const { return engine() != nullptr && engine()->may_tear(); }
+  // Returns what `look` does, or false while a write is landing on these symmetric bytes.
+  template <typename Look>
+  bool look_at_whole(const void* words, std::size_t size, const Look& look) const {
+    return engine()->look_at_whole(node_.segments().locate(words).value_or(Location{}), size, look);
+  }
+
   // `describe` returns a Wait.
   template <typename Done, typename Describe>
   void await(const Done& done, const Describe& describe) const {

@@ -11,9 +11,12 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "base/system_files.h"
 
 namespace twill::fabric {
 namespace {
+
+constexpr std::size_t most_pieces = 3;
 
 static_assert(sizeof(Request) >= sizeof(fi_context2));
 static_assert(sizeof(Completion) == sizeof(fi_cq_msg_entry));
@@ -29,21 +32,31 @@ fi_info& with_longest_inject(fi_info& info) {
 
 Traits read_traits(const fi_info& info) {
   const std::string_view provider = info.fabric_attr->prov_name;
-  const char* const connections = std::getenv("FI_OFI_RXM_NUM_MSG_EPS");
+  const std::uint64_t connections = leading_number(variable("FI_OFI_RXM_NUM_MSG_EPS")).value_or(1);
   // RxM promises no order between kinds of operation, but sends them all down one connection.
-  const bool one_connection = provider.ends_with("ofi_rxm") &&
-                              (connections == nullptr || std::string_view(connections) == "1");
+  const bool one_connection = provider.ends_with("ofi_rxm") && connections <= 1;
+  const bool verbs = provider.starts_with("verbs");
+  if (verbs && provider.ends_with("ofi_rxm") && !one_connection) {
+    throw Error(
+        concat("FI_OFI_RXM_NUM_MSG_EPS is ", connections,
+               ", but verbs can prove that puts have arrived only on one connection to each "
+               "PE.\nUnset it."));
+  }
   const bool tcp = provider.starts_with("tcp");
   const bool local_registration = (info.domain_attr->mr_mode & FI_MR_LOCAL) != 0;
+  // RxM keeps its lock only if it has a thread of its own.
+  const bool stream = tcp && (one_connection || provider == "tcp") && !local_registration &&
+                      info.domain_attr->threading != FI_THREAD_SAFE &&
+                      std::min(info.tx_attr->iov_limit, info.tx_attr->rma_iov_limit) >= most_pieces;
   return {
+      .landing = stream                        ? Landing::stream
+                 : provider == "verbs;ofi_rxm" ? Landing::whole_words
+                                               : Landing::any_order,
       .local_registration = local_registration,
       .cpu_atomics = one_connection && (info.caps & FI_ATOMIC) != 0,
       .ordered = one_connection || provider == "tcp" || provider == "net",
       // Verbs accepts FI_DELIVERY_COMPLETE, and completes once the remote adapter has the data.
       .confirms_delivery = tcp,
-      // TCP fills the pieces in turn, and costs a system call for each operation.
-      .writes_pairs = tcp && !local_registration && info.tx_attr->iov_limit >= 2 &&
-                      info.tx_attr->rma_iov_limit >= 2,
       .sends_credits = provider == "verbs;ofi_rxm",
       .inject_size = info.tx_attr->inject_size,
       .max_transfer = std::min<std::size_t>(info.ep_attr->max_msg_size, 1 << 30),
@@ -195,21 +208,21 @@ bool Endpoint::write(Target to, std::span<const std::byte> data, void* descripto
                   to.pe);
 }
 
-bool Endpoint::write_pair(Piece first, Piece second, Request& request) {
-  const auto here = [](Piece piece) {
-    return iovec{const_cast<std::byte*>(piece.data.data()), piece.data.size()};
-  };
-  const auto there = [](Piece piece) {
-    return fi_rma_iov{piece.to.address, piece.data.size(), piece.to.key};
-  };
-  const std::array local{here(first), here(second)};
-  const std::array remote{there(first), there(second)};
-  std::array<void*, 2> descriptors{};
-  const fi_addr_t peer = peers_[static_cast<std::size_t>(first.to.pe)];
-  const fi_msg_rma message{local.data(),  descriptors.data(), local.size(), peer,
-                           remote.data(), remote.size(),      &request,     0};
-  return accepted(fi_writemsg(endpoint_.get(), &message, FI_COMPLETION), "fi_writemsg",
-                  first.to.pe);
+bool Endpoint::write_pieces(std::span<const Piece> pieces, Confirm confirm, Request& request) {
+  std::array<iovec, most_pieces> local;
+  std::array<fi_rma_iov, most_pieces> remote;
+  std::array<void*, most_pieces> descriptors{};
+  for (std::size_t i = 0; i < pieces.size(); ++i) {
+    const auto& [to, data] = pieces[i];
+    local[i] = {const_cast<std::byte*>(data.data()), data.size()};
+    remote[i] = {to.address, data.size(), to.key};
+  }
+  const int pe = pieces.front().to.pe;
+  const fi_msg_rma message{
+      local.data(),  descriptors.data(), pieces.size(), peers_[static_cast<std::size_t>(pe)],
+      remote.data(), pieces.size(),      &request,      0};
+  const std::uint64_t level = confirm == Confirm::delivery ? FI_DELIVERY_COMPLETE : 0;
+  return accepted(fi_writemsg(endpoint_.get(), &message, FI_COMPLETION | level), "fi_writemsg", pe);
 }
 
 bool Endpoint::read(Target from, std::span<std::byte> data, void* descriptor, Request& request) {

@@ -21,12 +21,19 @@ struct fid_mr;
 
 namespace twill::fabric {
 
+// How the bytes of a write reach the target's memory.
+enum class Landing : std::uint8_t {
+  whole_words,  // An adapter stores each aligned word at once.
+  stream,       // In order, cut anywhere, and only while the target calls the provider.
+  any_order,
+};
+
 struct Traits {
+  Landing landing = Landing::any_order;
   bool local_registration = false;  // Local buffers need descriptors, and registering pins.
   bool cpu_atomics = false;         // The target's CPU executes FI_ATOMIC, in order with messages.
   bool ordered = false;             // No write, read or message overtakes a write.
   bool confirms_delivery = false;   // Confirm::delivery means that the target's CPU sees the data.
-  bool writes_pairs = false;        // write_pair works, from any local memory.
   bool sends_credits = false;       // The provider sends messages of its own, as it receives.
   std::size_t inject_size = 0;
   std::size_t max_transfer = 0;
@@ -114,8 +121,9 @@ class Endpoint {
   bool inject_write(Target to, std::span<const std::byte> data);
   bool write(Target to, std::span<const std::byte> data, void* descriptor, Confirm confirm,
              Request& request);
-  // Two writes to one PE for the price of one. The first lands first.
-  bool write_pair(Piece first, Piece second, Request& request);
+  // Up to three writes to one PE for the price of one, from any host memory. They land in turn.
+  // Only a stream has this.
+  bool write_pieces(std::span<const Piece> pieces, Confirm confirm, Request& request);
   bool read(Target from, std::span<std::byte> data, void* descriptor, Request& request);
   bool atomic(Target at, const Atomic& operation, bool fetch, AtomicWords& words, Request& request);
   bool inject(int pe, std::span<const std::byte> message);

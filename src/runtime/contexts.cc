@@ -32,7 +32,7 @@ void clear(UserContext& context) {
 Contexts::~Contexts() {
   for (UserContext* const context : live_) {
     clear(*context);
-    if (!never_reuse_) store().free.push_back(context);
+    store().free.push_back(context);
   }
 }
 
@@ -40,7 +40,8 @@ UserContext* Contexts::create(TeamHandle team, const comm::PeSet& pes) {
   const std::lock_guard lock(mutex_);
   if (live_.size() == most_contexts) return nullptr;
   Store& records = store();
-  if (records.free.empty()) records.free.push_back(&records.all.emplace_back());
+  if (records.free.size() <= (reuse_late_ ? most_contexts : 0))
+    records.free.push_front(&records.all.emplace_back());
   UserContext* const context = live_.emplace_back(records.free.front());
   records.free.pop_front();
   context->team = team;
@@ -53,7 +54,7 @@ void Contexts::destroy(UserContext& context) {
   const std::lock_guard lock(mutex_);
   std::erase(live_, &context);
   clear(context);
-  if (!never_reuse_) store().free.push_back(&context);
+  store().free.push_back(&context);
 }
 
 void Contexts::destroy_those_of(TeamHandle team) {

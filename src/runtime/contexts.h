@@ -19,9 +19,9 @@ struct UserContext : comm::Context {
 // Records are never freed, so that a stale handle leads to an empty set of PEs and a message.
 class Contexts {
  public:
-  // With `never_reuse`, a stale handle stays stale for good.
-  Contexts(const comm::Router& router, bool never_reuse)
-      : router_(router), never_reuse_(never_reuse) {}
+  // With `reuse_late`, a stale handle stays stale until 65,536 more contexts have been destroyed.
+  Contexts(const comm::Router& router, bool reuse_late)
+      : router_(router), reuse_late_(reuse_late) {}
   Contexts(const Contexts&) = delete;
   Contexts& operator=(const Contexts&) = delete;
   ~Contexts();
@@ -33,7 +33,7 @@ class Contexts {
 
  private:
   const comm::Router& router_;
-  bool never_reuse_;
+  bool reuse_late_;
   std::mutex mutex_;
   std::vector<UserContext*> live_;
 };

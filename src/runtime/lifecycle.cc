@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <functional>
+#include <thread>
 
 #include "comm/call.h"
 #include "runtime/info.h"
@@ -14,28 +15,76 @@ namespace {
 int depth = 0;
 pid_t owner = 0;  // A forked child inherits the state, but is no PE.
 bool finalizes_at_exit = false;
-bool has_left = false;
+
+// One thread may finalize while another exits. A signal handler may even exit from within finalize.
+std::recursive_mutex ending;
+bool is_leaving = false;
+std::atomic<bool> exit_handler_has_run = false;
+std::atomic<bool> exits_with_failure = false;
+std::atomic<bool> destructor_has_run = false;
+
+// A runtime that has ended while other threads may have been inside it.
+Runtime* abandoned = nullptr;
+thread_local bool has_abandoned = false;
+
+// exit destroys its thread's objects first, so no handler runs with this still set.
+constinit thread_local bool is_running_initializer = false;
+struct InitializerMark {
+  InitializerMark() { is_running_initializer = true; }
+  InitializerMark(const InitializerMark&) = delete;
+  InitializerMark& operator=(const InitializerMark&) = delete;
+  ~InitializerMark() { is_running_initializer = false; }
+};
 
 void leave(Watchdog::Phase phase) {
-  if (std::exchange(has_left, true)) return;
+  is_leaving = true;
   current->leave(phase);
   bootstrap::Job::join().set_initialized(false);
+  is_leaving = false;
+}
+
+void abandon() {
+  current->stop();
+  has_abandoned = true;
+  abandoned = std::exchange(current, nullptr);
+}
+
+Watchdog::Phase phase_at_exit() {
+  return finalizes_at_exit ? Watchdog::Phase::finalizing : Watchdog::Phase::exited;
 }
 
 // Many programs never finalize, and others may still use this PE's memory, so it stays until all
-// have ended. The state stays too: handlers that the program registered earlier run later.
-void leave_at_exit(int status, void* /*unused*/) {
-  if (current == nullptr || getpid() != owner) return;
+// have ended. Any exit handler or static destructor may still communicate or finalize, so that wait
+// comes with the library's own destructor.
+void take_exit_step() {
+  if (getpid() != owner || !exit_handler_has_run) return;
+  std::unique_lock lock(ending, std::try_to_lock);
+  if (!lock && !exits_with_failure) lock.lock();
+  if (!lock || current == nullptr || is_leaving) return;
   comm::current_call = "exit";
   try {
     static_cast<void>(std::fflush(nullptr));
-    if (status == 0)
-      leave(finalizes_at_exit ? Watchdog::Phase::finalizing : Watchdog::Phase::exited);
+    if (!exits_with_failure) {
+      current->admit_any_thread();
+      destructor_has_run ? leave(phase_at_exit()) : current->outlast_gpu_users(phase_at_exit());
+    }
   } catch (const std::exception& error) {
     comm::fail(error.what());
   }
-  // It must not run on into libfabric's destructors.
-  if (comm::Engine* const engine = current->router().engine()) engine->stop_helper();
+  // The helper thread must not run on into libfabric's destructors.
+  if (destructor_has_run) abandon();
+}
+
+// It comes second only if a shared library's constructor called shmem_init.
+void note_exit_status(int status, void* /*unused*/) {
+  exits_with_failure = status != 0;
+  exit_handler_has_run = true;
+  take_exit_step();
+}
+
+[[gnu::destructor]] void note_destructor() {
+  destructor_has_run = true;
+  take_exit_step();
 }
 
 }  // namespace
@@ -43,27 +92,26 @@ void leave_at_exit(int status, void* /*unused*/) {
 void initialize(ThreadLevel level, Finalizer finalizer) {
   if (finalizer == Finalizer::exit && current != nullptr) return;
   if (depth++ > 0) return;
+  thread_local const InitializerMark mark;
   finalizes_at_exit = finalizer == Finalizer::exit;
-  has_left = false;
+  delete std::exchange(abandoned, nullptr);
   current = new Runtime(level);
   bootstrap::Job::join().set_initialized(true);
   // After those of the libraries that start-up has loaded, so that it runs before them.
-  if (std::exchange(owner, getpid()) == 0) on_exit(leave_at_exit, nullptr);
+  if (std::exchange(owner, getpid()) == 0) on_exit(note_exit_status, nullptr);
   print_info(*current);
 }
 
 void finalize() {
-  if (current == nullptr) {
-    if (owner == 0) refuse_uninitialized();
-    return;
-  }
+  if (owner == 0) refuse_uninitialized();
   if (getpid() != owner) return;
+  const std::lock_guard lock(ending);
+  if (current == nullptr || is_leaving) return;
+  // In an exit handler, or on another thread, the program cannot have stopped its other threads.
+  if (!is_running_initializer) current->admit_any_thread();
   if (--depth > 0) return current->barrier(current->teams().world().group);
-  // An exit handler may have sent more since this PE left.
-  const bool leaves_now = !has_left;
   leave(Watchdog::Phase::finalizing);
-  if (comm::Engine* const engine = current->router().engine(); engine != nullptr && leaves_now)
-    engine->with_endpoint(std::mem_fn(&fabric::Endpoint::declare_at_rest));
+  if (!is_running_initializer) return abandon();
   delete std::exchange(current, nullptr);
 }
 
@@ -73,6 +121,8 @@ const bootstrap::Job& joined_job() {
 }
 
 void refuse_uninitialized() {
+  // If another thread is exiting, its status is the one that counts.
+  if (abandoned != nullptr && !has_abandoned) std::this_thread::sleep_for(std::chrono::seconds(5));
   if (owner != 0) comm::fail("called after shmem_finalize");
   // Joining the job is collective, so the PE's number has to come from the launcher's variables.
   for (const char* const name : {"PMI_RANK", "PMIX_RANK", "SLURM_PROCID"}) {

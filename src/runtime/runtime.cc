@@ -24,7 +24,8 @@ Runtime::Runtime(ThreadLevel level)
       watchdog_(router_, bootstrap::Job::join(), paths_.census),
       slots_(*paths_.node, my_pe()),
       site_{router_, bounds_, slots_, paths_.node_of},
-      teams_(site_, paths_.census.neighbours, paths_.census.any_many_threads),
+      teams_(site_, paths_.census.neighbours),
+      active_sets_(teams_.world().group, paths_.census.any_many_threads),
       contexts_(router_, paths_.census.options.check),
       host_heap_(teams_.world().group, default_context_, SegmentId::heap, "SHMEM_SYMMETRIC_SIZE") {
   const Options& options = paths_.census.options;
@@ -40,12 +41,28 @@ Runtime::Runtime(ThreadLevel level)
 }
 
 Runtime::~Runtime() {
+  stop();
+  comm::wait_policy = {};
+  // Its registrations refer to the rest.
+  paths_.engine.reset();
+}
+
+void Runtime::stop() {
   fast_path.pes = 0;
   fast_path.pes_for_buffers = 0;
   fast_path.memory_only = false;
-  comm::wait_policy = {};
-  // Its helper thread and its registrations refer to the rest.
-  paths_.engine.reset();
+  if (paths_.engine != nullptr) paths_.engine->stop_helper();
+}
+
+void Runtime::admit_any_thread() {
+  if (paths_.engine != nullptr) paths_.engine->admit_any_thread();
+}
+
+void Runtime::outlast_gpu_users(Watchdog::Phase phase) {
+  if (!device_ || std::exchange(outlasted_gpu_users_, true)) return;
+  router_.quiet(default_context_);
+  watchdog_.leave(phase);
+  watchdog_.come_back();
 }
 
 void Runtime::open_fast_path() {
@@ -59,7 +76,9 @@ void Runtime::open_fast_path() {
 }
 
 void Runtime::leave(Watchdog::Phase phase) {
-  router_.quiet(default_context_);
+  outlast_gpu_users(phase);
+  // The CUDA driver may be gone by now.
+  if (!device_) router_.quiet(default_context_);
   if (paths_.engine != nullptr) {
     paths_.engine->drain();
     paths_.engine->expect_departures();

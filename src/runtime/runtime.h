@@ -6,6 +6,7 @@
 #include <string>
 
 #include "coll/group.h"
+#include "runtime/active_sets.h"
 #include "runtime/contexts.h"
 #include "runtime/device_heap.h"
 #include "runtime/heap.h"
@@ -26,6 +27,13 @@ class Runtime {
   ~Runtime();
 
   void leave(Watchdog::Phase phase);
+  // The CUDA driver ends in an exit handler of its own. So with a device heap, an exiting PE waits
+  // here until all others exit or finalize. It is part of leave, unless it has been called before.
+  void outlast_gpu_users(Watchdog::Phase phase);
+  // Any thread may exit, whatever the thread level, while another is in a call.
+  void admit_any_thread();
+  // Closes the fast path and ends the helper thread, but frees nothing.
+  void stop();
 
   int my_pe() const { return router_.my_pe(); }
   int n_pes() const { return default_context_.pes.size(); }
@@ -35,6 +43,7 @@ class Runtime {
   const comm::Bounds& bounds() const { return bounds_; }
   comm::Context& default_context() { return default_context_; }
   Teams& teams() { return teams_; }
+  ActiveSets& active_sets() { return active_sets_; }
   Contexts& contexts() { return contexts_; }
 
   void barrier(coll::Group& group) {
@@ -69,9 +78,11 @@ class Runtime {
   coll::Slots slots_;
   coll::Site site_;
   Teams teams_;
+  ActiveSets active_sets_;
   Contexts contexts_;
   Heap host_heap_;
   std::optional<Heap> device_heap_;
+  bool outlasted_gpu_users_ = false;
 };
 
 // Null while the library is not initialised.

@@ -11,16 +11,12 @@ constexpr std::size_t table_size = 8192;
 constexpr std::size_t predefined = static_cast<std::size_t>(TeamHandle::node) + 1;
 std::uintptr_t teams_made = 0;
 
-std::uint64_t pack(Triplet triplet) {
-  return std::uint64_t{static_cast<std::uint32_t>(triplet.start)} << 32 |
-         static_cast<std::uint32_t>(triplet.stride);
-}
-
-std::uint64_t mix_triplet(std::uint64_t key, Triplet triplet) {
-  return mix(mix(key, pack(triplet)), static_cast<std::uint64_t>(triplet.size));
-}
-
 }  // namespace
+
+std::uint64_t Triplet::mixed_into(std::uint64_t key) const {
+  for (const int number : {start, stride, size}) key = mix(key, static_cast<std::uint32_t>(number));
+  return key;
+}
 
 bool Triplet::fits_in(int parent_size) const {
   const std::int64_t last = start + std::int64_t{stride} * (std::int64_t{size} - 1);
@@ -28,8 +24,7 @@ bool Triplet::fits_in(int parent_size) const {
          last >= 0 && last < parent_size;
 }
 
-Teams::Teams(const coll::Site& site, std::vector<int> host_pes, bool concurrent_sets)
-    : site_(site), concurrent_sets_(concurrent_sets), table_(table_size) {
+Teams::Teams(const coll::Site& site, std::vector<int> host_pes) : site_(site), table_(table_size) {
   for (std::size_t index = table_size - 1; index > 0; --index) free_.push_back(index);
   const int me = site.router.my_pe();
   std::vector<int> mapped = host_pes;
@@ -63,7 +58,7 @@ TeamHandle Teams::add(comm::PeSet members, std::uint64_t key, int num_contexts) 
 }
 
 TeamHandle Teams::add_child(Team& parent, Triplet ranks, int num_contexts) {
-  const std::uint64_t key = mix_triplet(mix(parent.group.key(), ++parent.splits), ranks);
+  const std::uint64_t key = ranks.mixed_into(mix(parent.group.key(), ++parent.splits));
   comm::PeSet members = parent.group.members().subset(ranks.start, ranks.stride, ranks.size);
   if (members.rank_of(site_.router.my_pe()) < 0) return TeamHandle::invalid;
   return add(std::move(members), key, num_contexts);
@@ -71,12 +66,9 @@ TeamHandle Teams::add_child(Team& parent, Triplet ranks, int num_contexts) {
 
 bool Teams::all_have_room(Team& parent, const coll::Signature& signature, std::size_t wanted) {
   std::unique_lock lock(mutex_);
-  const std::byte full{free_.size() < wanted};
+  const bool full = free_.size() < wanted;
   lock.unlock();
-  coll::Note any;
-  parent.group.exchange(coll::Scope::all, signature, std::span(&full, 1),
-                        coll::fold_for(coll::ReduceOp::bit_or, coll::Scalar::uint8), any);
-  return any.data.front() == std::byte{0};
+  return !parent.group.any_member(full, signature);
 }
 
 std::optional<TeamHandle> Teams::split(Team& parent, Triplet ranks, int num_contexts) {
@@ -108,22 +100,6 @@ void Teams::destroy(Team& team) {
   const std::lock_guard lock(mutex_);
   table_[index].reset();
   free_.push_back(index);
-}
-
-coll::Group& Teams::active_set(Triplet pes, const void* sync_array) {
-  if (!concurrent_sets_ && pes.size == world().group.members().size()) return world().group;
-  std::uint64_t lane = 0;
-  std::unique_lock lock(mutex_, std::defer_lock);
-  if (concurrent_sets_) {
-    lane = site_.router.node().segments().locate(sync_array).value_or(Location{}).packed();
-    lock.lock();
-  }
-  if (const auto known = active_sets_.find({pes, lane}); known != active_sets_.end())
-    return known->second;
-  return active_sets_
-      .try_emplace({pes, lane}, site_, comm::PeSet(pes.start, pes.stride, pes.size),
-                   mix_triplet(mix(lane, "set"), pes))
-      .first->second;
 }
 
 }  // namespace twill::runtime

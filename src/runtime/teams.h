@@ -1,8 +1,6 @@
-// Teams by handle, and the groups that stand behind active sets.
+// Teams by handle.
 #pragma once
 
-#include <atomic>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -31,13 +29,13 @@ struct Triplet {
   int size;
 
   bool fits_in(int parent_size) const;
+  std::uint64_t mixed_into(std::uint64_t key) const;
   auto operator<=>(const Triplet&) const = default;
 };
 
 class Teams {
  public:
-  // With `concurrent_sets`, threads may run collectives on one active set at once.
-  Teams(const coll::Site& site, std::vector<int> host_pes, bool concurrent_sets);
+  Teams(const coll::Site& site, std::vector<int> host_pes);
 
   Team& world() const { return *table_[static_cast<std::size_t>(TeamHandle::world)]; }
   // Null for the invalid handle. A handle that is not a live team's ends the job.
@@ -49,21 +47,16 @@ class Teams {
                                                     std::array<int, 2> num_contexts);
   void destroy(Team& team);
 
-  // This PE is a member. `sync_array` tells concurrent calls apart.
-  coll::Group& active_set(Triplet pes, const void* sync_array);
-
  private:
   bool all_have_room(Team& parent, const coll::Signature& signature, std::size_t wanted);
   TeamHandle add_child(Team& parent, Triplet ranks, int num_contexts);
   TeamHandle add(comm::PeSet members, std::uint64_t key, int num_contexts);
 
   const coll::Site& site_;
-  bool concurrent_sets_;
   std::mutex mutex_;
   // Its size never changes, so finding a team takes no lock.
   std::vector<std::unique_ptr<Team>> table_;
   std::vector<std::size_t> free_;
-  std::map<std::pair<Triplet, std::uint64_t>, coll::Group> active_sets_;
 };
 
 }  // namespace twill::runtime

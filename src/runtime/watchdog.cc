@@ -15,6 +15,7 @@ using comm::Wait;
 
 struct ThreadState {
   bool looking = false;  // The watchdog's own messages may have to wait too.
+  bool leaving = false;
   Clock::duration last_asked{};
   Watchdog::Phase awaited_phase = Watchdog::Phase::unknown;
 };
@@ -45,7 +46,8 @@ Watchdog::Watchdog(const comm::Router& router, bootstrap::Job& job, const Census
 
 void Watchdog::blocked(const Wait& wait, Clock::duration so_far) {
   if (Clock::now() > report_deadline_.load()) end_job(1);
-  if (thread_state.looking) return;
+  // Once one thread exits, the others' waits no longer matter.
+  if (thread_state.looking || (left_ && !thread_state.leaving)) return;
   thread_state.looking = true;
   check_for_deaths();
   if (wait.kind != Wait::Kind::network && !left_) {
@@ -75,7 +77,7 @@ void Watchdog::resumed() {
 }
 
 void Watchdog::leave(Phase phase) {
-  left_ = true;
+  left_ = thread_state.leaving = true;
   store(mine_.phase, phase);
   const Clock::time_point start = Clock::now();
   Clock::time_point last_look = start;
@@ -85,7 +87,10 @@ void Watchdog::leave(Phase phase) {
     last_look = now;
     blocked({Wait::Kind::value, "for the other PEs to finalize"}, now - start);
   });
-  // Exit handlers of the program may yet use the library.
+  thread_state = {};
+}
+
+void Watchdog::come_back() {
   left_ = false;
   resumed();
 }

@@ -25,6 +25,8 @@ class Watchdog final : public comm::Watcher {
   // Everything that this PE sent has arrived. It waits, serving its memory, until all PEs have
   // left too, and ends the job if they wait for it instead.
   void leave(Phase phase);
+  // The PE goes on to its exit handlers, which may use the library.
+  void come_back();
 
  private:
   // What a PE shows in its status segment.

@@ -16,6 +16,12 @@ template <typename Word>
   std::memcpy(to, &word, sizeof word);
 }
 
+// For a range that does not start and end on words. memmove would write the words near its ends in
+// two parts.
+void copy_ragged(void* to, const void* from, std::size_t size);
+
+// Each aligned word that lies in the range changes at once.
+//
 // memcpy writes a short length as two overlapping stores. A PE that saw the first and reset its
 // flag would then get the second, so lengths that can be flags take one store.
 [[gnu::always_inline]] inline void copy(void* to, const void* from, std::size_t size) {
@@ -27,8 +33,11 @@ template <typename Word>
     copy_word<std::uint16_t>(to, from);
   } else if (size == 1) {
     copy_word<std::uint8_t>(to, from);
-  } else {
+  } else if ((reinterpret_cast<std::uintptr_t>(to) | size) % sizeof(std::uint64_t) == 0 ||
+             size == 0) {
     std::memmove(to, from, size);
+  } else {
+    copy_ragged(to, from, size);
   }
 }
 

@@ -1,7 +1,9 @@
 """Whole programs, built with the wrappers: start and end, profiling, generics, the examples."""
 
+import itertools
 import re
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 
 import support
 from api_runs import PROGRAM
@@ -38,6 +40,45 @@ class Lifecycle(unittest.TestCase):
             with self.subTest(path):
                 self.assertEqual(result.returncode, 42, result)
                 self.assertIn("unflushed", result.stdout)
+
+
+class Exits(unittest.TestCase):
+    def assert_end_well(self, program, ways, paths=PATHS):
+        """The jobs mostly sleep, so they go side by side."""
+        jobs = list(itertools.product(paths, ways))
+
+        def run_one(job):
+            path, way = job
+            return support.oshrun(2, "--bind-to=none", program, *way, env=PATHS[path], timeout=30)
+
+        with ThreadPoolExecutor(6) as pool:
+            for (path, way), result in zip(jobs, pool.map(run_one, jobs)):
+                with self.subTest(" ".join(way), path=path):
+                    self.assertEqual(result.check().output, "done\n" * 2)
+
+    def test_handlers_and_destructors_may_communicate_and_finalize(self):
+        ways = itertools.product(
+            ("handler_before", "handler_after", "destructor_before", "destructor_after",
+             "elf_destructor"),
+            ("all_pes", "one_pe", "waiting_thread", "calling_thread"),
+            ("finalize", "no_finalize"),
+        )
+        self.assert_end_well(build("exits.cc", "-pthread"), ways)
+
+    def test_libfabric_may_end_first(self):
+        program = build("exits.cc", "-pthread", "-Wl,--no-as-needed", "-lfabric")
+        ways = [("handler_before", "all_pes", end) for end in ("finalize", "no_finalize")]
+        self.assert_end_well(program, ways, ["TCP"])
+
+
+class ActiveSets(unittest.TestCase):
+    def test_a_fresh_sync_array_for_each_step_uses_nothing_up(self):
+        result = support.oshrun(3, build("active_sets.c"))
+        self.assertEqual(result.check().output, "done\n" * 3)
+
+    def test_across_hosts(self):
+        result = support.hydra_on_hosts(2, 3, build("active_sets.c"))
+        self.assertEqual(result.check().output, "done\n" * 3)
 
 
 class Symbols(unittest.TestCase):

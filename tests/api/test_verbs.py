@@ -81,8 +81,13 @@ class Closing(unittest.TestCase):
             "FI_OFI_RXM_MSG_RX_SIZE": "8",  # Every fourth message draws a credit.
             "MALLOC_PERTURB_": "165",  # Freed memory is overwritten.
         }
+        # It rides along, to spare the boot of another guest.
+        several = ["oshrun", "-n", "2", "env", "FI_OFI_RXM_NUM_MSG_EPS=2", *settings, str(program)]
+        steps.append("! " + shlex.join([*several, "nested"]))
         result = support.in_guest(["bash", "-c", " && ".join(steps)], env)
-        self.assertEqual(result.check().output, "done\n" * sum(pes for pes, _ in jobs))
+        ended_well, _, refusal = result.check().output.partition("twill: ")
+        self.assertEqual(ended_well, "done\n" * sum(pes for pes, _ in jobs))
+        self.assertIn("shmem_init: FI_OFI_RXM_NUM_MSG_EPS is 2, but verbs", refusal)
 
     def test_system_libfabric(self):
         self.assert_jobs_end_well()

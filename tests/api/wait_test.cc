@@ -205,6 +205,27 @@ TEST(TypedWaits, BlockUntilAnotherPeWrites) {
   });
 }
 
+// The put starts and ends inside words, which a plain memmove would write in two parts.
+TEST(Waits, AWordInARaggedPutChangesAtOnce) {
+  constexpr std::size_t rounds = 200000;
+  const Longs words(4);
+  if (me() == 0 && layout().is_mapped(right_of(me())) && !heap_is_on_device()) {
+    for (std::size_t round = 0; round < repeats(rounds); ++round) {
+      std::array<char, 15> bytes{};
+      bytes.fill(static_cast<char>(round));
+      shmem_putmem(static_cast<char*>(words.address()) + 1, bytes.data(), bytes.size(),
+                   right_of(me()));
+    }
+  }
+  if (me() == 0) shmem_long_atomic_set(words.at(3), 1, right_of(me()));
+  while (me() == right_of(0) && !shmem_long_test(words.at(3), SHMEM_CMP_EQ, 1)) {
+    const std::uint64_t seen =
+        shmem_signal_wait_until(reinterpret_cast<std::uint64_t*>(words.at(1)), SHMEM_CMP_GE, 0);
+    EXPECT_EQ(seen, (seen & 0xff) * 0x0101010101010101);
+  }
+  shmem_barrier_all();
+}
+
 TEST(Signals, SetAddFetchAndWait) {
   static constexpr std::uint64_t kHigh = std::uint64_t{1} << 63;
   for_each_route([](const Route& route) {

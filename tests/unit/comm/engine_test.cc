@@ -27,7 +27,7 @@ struct Pe {
   }
 
   std::vector<std::uint64_t> heap = std::vector<std::uint64_t>(words);
-  std::array<std::uint64_t, 1024> status{};
+  std::vector<std::uint64_t> status = std::vector<std::uint64_t>(StatusLayout::size / 8);
   Segments segments;
   std::unique_ptr<Engine> engine;
 };
@@ -145,6 +145,29 @@ TEST_P(Engines, ALongLetterBecomesOneOperation) {
   }
   EXPECT_GT(operations.front(), 8U);
   EXPECT_EQ(*std::min_element(operations.begin(), operations.end()), 1U);
+}
+
+TEST_P(Engines, QuietForAPeThatWasNeverUsedLeavesNothingToClose) {
+  const int pe = 1;
+  origin().quiet_pes(context_, std::span(&pe, 1));
+  EXPECT_TRUE(origin().known_pes().empty());
+}
+
+// Another thread may start or stop a session on the context at any time.
+TEST_P(Engines, AStridedPutLeavesTheSessionAlone) {
+  std::atomic<bool> done = false;
+  std::thread watcher([&] {
+    while (!done) ASSERT_FALSE(context_.batch_session);
+  });
+  const std::vector<std::uint64_t> sent(words / 2, 7);
+  for (int round = 0; round < 50; ++round) {
+    origin().put_blocks(context_, word(0), std::as_bytes(std::span(sent)).data(),
+                        {8, sent.size(), 16, 8}, 1);
+  }
+  origin().quiet(context_);
+  done = true;
+  watcher.join();
+  EXPECT_EQ(pes_[1].engine->with_endpoint([&](auto&) { return pes_[1].heap[words - 2]; }), 7U);
 }
 
 INSTANTIATE_TEST_SUITE_P(Threads, Engines, testing::Bool());

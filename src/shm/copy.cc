@@ -1,0 +1,42 @@
+#include "shm/copy.h"
+
+#include <algorithm>
+#include <array>
+
+namespace twill::shm {
+namespace {
+
+constexpr std::size_t word = sizeof(std::uint64_t);
+
+// Stores less than a word in pieces that are each aligned to their size.
+void store_aligned_pieces(std::byte* to, const std::byte* from, std::size_t size) {
+  while (size != 0) {
+    const auto address = reinterpret_cast<std::uintptr_t>(to);
+    const std::size_t piece = size >= 4 && address % 4 == 0   ? 4
+                              : size >= 2 && address % 2 == 0 ? 2
+                                                              : 1;
+    copy(to, from, piece);
+    to += piece;
+    from += piece;
+    size -= piece;
+  }
+}
+
+}  // namespace
+
+void copy_ragged(void* to, const void* from, std::size_t size) {
+  auto* const dest = static_cast<std::byte*>(to);
+  const auto* const source = static_cast<const std::byte*>(from);
+  const std::size_t head = std::min(size, -reinterpret_cast<std::uintptr_t>(to) % word);
+  const std::size_t tail = (size - head) % word;
+  // The ranges may overlap, so both ends are read before anything is written.
+  std::array<std::byte, word> first;
+  std::array<std::byte, word> last;
+  std::copy_n(source, head, first.begin());
+  std::copy_n(source + size - tail, tail, last.begin());
+  copy(dest + head, source + head, size - head - tail);
+  store_aligned_pieces(dest, first.data(), head);
+  store_aligned_pieces(dest + size - tail, last.data(), tail);
+}
+
+}  // namespace twill::shm
