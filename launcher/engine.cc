@@ -27,11 +27,6 @@ constexpr std::array kFamilies{
     Family{Dialect::slurm, "slurm", "srun", "slurm", "Slurm"},
 };
 
-bool is_among(const std::string& word, std::string_view list) {
-  const Words words = split(list, " ");
-  return std::find(words.begin(), words.end(), word) != words.end();
-}
-
 std::string version_of(const std::string& path) {
   const std::string command = shell_line({path, "--version"}) + " 2>&1 </dev/null";
   const auto close = [](FILE* stream) { pclose(stream); };

@@ -1,9 +1,8 @@
-// Lists of hosts as people write them, and how many PEs each gets.
+// Hosts, and how many PEs each gets.
 #pragma once
 
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 namespace twill::launcher {
@@ -13,11 +12,6 @@ struct Host {
   std::optional<int> slots;
   bool operator==(const Host&) const = default;
 };
-
-// These throw an Error that names the bad entry. A host that is named again gains slots.
-std::vector<Host> parse_host_list(std::string_view list);
-std::vector<Host> parse_host_file(std::string_view text, std::string_view file_name);
-std::vector<Host> read_host_file(const std::string& path);
 
 struct Share {
   std::string host;

@@ -3,6 +3,8 @@ liblauncher_la_SOURCES = \
   launcher/binding.cc launcher/binding.h \
   launcher/engine.cc launcher/engine.h \
   launcher/handover.cc launcher/handover.h \
+  launcher/host_list.cc launcher/host_list.h \
+  launcher/host_names.cc launcher/host_names.h \
   launcher/hosts.cc launcher/hosts.h \
   launcher/local_job.cc launcher/local_job.h \
   launcher/pmi_server.cc launcher/pmi_server.h \

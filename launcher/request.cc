@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/option_values.h"
+#include "host_list.h"
 
 namespace twill::launcher {
 namespace {
@@ -18,7 +19,7 @@ hosts, or inside a Slurm allocation, it hands over to Hydra, PRRTE or srun.
 
   -n, -np N               start N PEs (default: one for each slot, or 1)
   -ppn N                  put N PEs on each host
-  --hosts HOST[:N],...    run on these hosts
+  --hosts HOST[:N],...    run on these hosts; node[01-16] is a range of them
   --hostfile FILE         run on the hosts in FILE: HOST, HOST:N or HOST slots=N
   -x NAME[=VALUE]         give the PEs this variable
   --bind-to WHAT          core, hwthread, numa, socket or none

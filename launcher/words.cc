@@ -52,6 +52,11 @@ Words split(std::string_view text, std::string_view separators) {
   return pieces;
 }
 
+bool is_among(std::string_view word, std::string_view list) {
+  const Words words = split(list, " ");
+  return std::find(words.begin(), words.end(), word) != words.end();
+}
+
 int parse_count(std::string_view text, std::string_view what) {
   const int count = bootstrap::parse_int(text).value_or(0);
   if (count < 1 || count > kMostPes) {

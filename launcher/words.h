@@ -33,6 +33,9 @@ void warn(std::string_view message);
 // The pieces that are not empty.
 Words split(std::string_view text, std::string_view separators);
 
+// `list` holds words between blanks.
+bool is_among(std::string_view word, std::string_view list);
+
 // From 1 to kMostPes. Otherwise it throws an Error about `what`.
 int parse_count(std::string_view text, std::string_view what);
 

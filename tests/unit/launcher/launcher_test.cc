@@ -4,6 +4,7 @@
 
 #include "../../../launcher/binding.h"
 #include "../../../launcher/handover.h"
+#include "../../../launcher/host_list.h"
 #include "../../../launcher/pmi_server.h"
 
 namespace twill::launcher {
@@ -21,14 +22,14 @@ std::string outcome_of(const std::function<std::string()>& action) {
   }
 }
 
-std::string hosts_in(const char* text) {
-  return outcome_of([&] {
-    std::string shown;
-    for (const Host& host : parse_host_file(text, "f")) {
-      shown += concat(host.name, ":", host.slots.value_or(0), " ");
-    }
-    return shown;
-  });
+std::string shown(const std::vector<Host>& hosts) {
+  std::string text;
+  for (const Host& host : hosts) text += concat(host.name, ":", host.slots.value_or(0), " ");
+  return text;
+}
+
+std::string hosts_in(std::string_view text) {
+  return outcome_of([&] { return shown(parse_host_file(text, "f")); });
 }
 
 TEST(HostFile, ReadsWhatPeopleWrite) {
@@ -54,6 +55,76 @@ TEST(HostFile, NamesABadLine) {
              {"# none\n", "the host file f names no host"}}) {
     EXPECT_NE(hosts_in(text).find(message), std::string::npos) << hosts_in(text);
   }
+}
+
+TEST(HostFile, ReadsEverySpellingOfACount) {
+  for (const char* text : {"a SLOTS=2",
+                           "a slots = 2",
+                           "a 2",
+                           "a\t2\t",
+                           "a Slots: 2",
+                           "a slots 2",
+                           "a np=2",
+                           "a*2",
+                           "a : 2,",
+                           "a:2;",
+                           "a, slots=2",
+                           "a 2 MAX_SLOTS=8",
+                           "\"a\" '2'",
+                           "a\xC2\xA0slots=2",
+                           "a\nA",
+                           "a,a",
+                           ",,\na 02",
+                           "a 2 all.q@a UNDEFINED",
+                           "a 2 all.q <NULL>",
+                           "a 2 all.q@a",
+                           "a 2 all.q@a.example 0,0:0,1"}) {
+    EXPECT_EQ(hosts_in(text), "a:2 ") << text;
+  }
+}
+
+TEST(HostFile, ReadsListsAndRangesAsTheOptionDoes) {
+  for (const auto& [text, hosts] : Cases{{"a,b", "a:0 b:0 "},
+                                         {" a ; b:2, cpu:3,", "a:0 b:2 cpu:3 "},
+                                         {"a slots=2, b 3\r\nc", "a:2 b:3 c:0 "},
+                                         {"a 2,me@b", "a:2 me@b:0 "},
+                                         {"Me@a,me@a,me@A", "Me@a:0 me@a:2 "},
+                                         {"n[08-10]", "n08:0 n09:0 n10:0 "},
+                                         {"n[9-10]-ib slots=2", "n9-ib:2 n10-ib:2 "},
+                                         {"n[1-3, 7]:4,m", "n1:4 n2:4 n3:4 n7:4 m:0 "},
+                                         {"r[1-2]n[01-02]:4", "r1n01:4 r1n02:4 r2n01:4 r2n02:4 "},
+                                         {"192.0.2.[1-2],192.0.2.1", "192.0.2.1:2 192.0.2.2:0 "},
+                                         {"n[2147483647]", "n2147483647:0 "}}) {
+    EXPECT_EQ(hosts_in(text), hosts);
+    EXPECT_EQ(shown(parse_host_list(text)), hosts);
+  }
+  EXPECT_EQ(shown(parse_host_list("a b 2 192.0.2.1 c:3")), "a:0 b:2 192.0.2.1:0 c:3 ");
+  EXPECT_EQ(shown(parse_host_list("a,b slots=2")), "a:0 b:2 ");
+}
+
+TEST(HostFile, NamesWhatIsAmbiguousOrTooLarge) {
+  for (const auto& [text, message] : Cases{
+           {"a,2", R"("2" after a comma could be a host or its slots)"},
+           {"a,b slots=2", "the slots could be those of the last host or of each"},
+           {"a 2 3", "it gives the slots twice"},
+           {"a 2.5", R"(the number of slots must be a whole number from 1 to 16777216, not "2.5")"},
+           {"a 2 me@b", R"("me@b" is not understood)"},
+           {"n{1..4}", R"(a host name cannot hold "{")"},
+           {"n\xC3\xA9", "a host name cannot hold a control or non-ASCII character"},
+           {"n[1-4", R"(the range lacks its "]")"},
+           {"n[]", "the range is empty"},
+           {"n[4-1]", R"(the range "4-1" runs backwards)"},
+           {"n[a-c]", R"(the range "a-c" is not like 7 or 01-16)"},
+           {"n[1-]", R"(the range "1-" is not like)"},
+           {"n[1-016]", "padded to different widths"},
+           {"n[001-16]", "padded to different widths"},
+           {"n[0-2147483647]", "the ranges name more than 1000000 hosts"},
+           {"a[1-65536]b[1-65536]c[1-65536]d[1-65536]", "more than 1000000 hosts"},
+           {"a[1-2]\nb[1-999999]", R"(line 2: "b[1-999999]": the ranges name more than)"}}) {
+    EXPECT_NE(hosts_in(text).find(message), std::string::npos) << hosts_in(text);
+  }
+  EXPECT_NE(hosts_in(std::string(255, 'n') + "[1-2]").find("longer than 255"), std::string::npos);
+  EXPECT_EQ(hosts_in({"\xFF\xFEn\0", 4}), "the host file f holds zero bytes, as UTF-16 does.");
 }
 
 std::string translated(Dialect dialect, const char* arguments, const char* variables = "") {
