@@ -21,6 +21,13 @@ constexpr std::array kBindingNames{
     BindingNames{BindTo::package, "socket", "package:overload-allowed", "sockets"},
 };
 
+// Hydra's limit, and nearly Linux's for one argument.
+constexpr std::size_t most_hosts_for_hydra = 1000;
+constexpr std::size_t longest_host_list = 130'000;
+
+// How a list gives a host's number of PEs.
+enum class Counts : std::uint8_t { omitted, after_colon, by_repeating };
+
 struct Allocation {
   int cpus = 0;
   int fewest_on_a_host = kMostPes;
@@ -67,22 +74,30 @@ class Translation {
     add(request.command);
   }
 
-  const Words& words() const { return words_; }
+  Handover result() && { return {std::move(words_), std::move(host_file_)}; }
 
  private:
   void for_hydra() {
     refuse_colon();
-    if (!shares_.empty()) add({"-hosts", host_list(!is_even())});
+    if (!shares_.empty()) add_hydra_hosts();
     if (const std::optional<int> count = per_host()) add({"-ppn", concat(*count)});
     if (const BindingNames* names = binding()) add({"-bind-to", names->hydra});
     for (const std::string& entry : request_.settings) add({"-genv", entry});
     if (pes_) add({"-n", concat(*pes_)});
   }
 
+  void add_hydra_hosts() {
+    const Counts counts = is_even() ? Counts::omitted : Counts::after_colon;
+    if (shares_.size() <= most_hosts_for_hydra && shows_hosts(counts)) {
+      return add({"-hosts", host_list(counts)});
+    }
+    add_host_file({"-f", ""}, host_entries(counts));
+  }
+
   void for_prrte() {
     refuse_colon();
     if (request_.allow_root) add({"--allow-run-as-root"});
-    if (!shares_.empty()) add({"--host", host_list(true)});
+    if (!shares_.empty()) add_prrte_hosts();
     if (!user_gave("map-by")) {
       const bool by_count = shares_.empty() && request_.per_host;
       add({"--map-by", concat(by_count ? concat("ppr:", *request_.per_host, ":node") : "slot",
@@ -107,6 +122,25 @@ class Translation {
     if (pes_) add({"-n", concat(*pes_)});
   }
 
+  void add_prrte_hosts() {
+    if (shows_hosts(Counts::after_colon)) return add({"--host", host_list(Counts::after_colon)});
+    // It refuses a second count for a host, under whichever name.
+    std::vector<Share> distinct;
+    std::optional<std::size_t> here;
+    for (const Share& share : shares_) {
+      const bool is_here = is_this_host({share.host, std::nullopt});
+      if (is_here && here) {
+        distinct[*here].pes += share.pes;
+        continue;
+      }
+      if (is_here) here = distinct.size();
+      distinct.push_back(share);
+    }
+    Words lines;
+    for (const Share& share : distinct) lines.push_back(concat(share.host, " slots=", share.pes));
+    add_host_file({"--hostfile", ""}, std::move(lines));
+  }
+
   void for_slurm() {
     if (!user_gave("mpi") && !environment_.get("SLURM_MPI_TYPE")) add({"--mpi=pmi2"});
     // Otherwise a task that fails before shmem_init leaves the others waiting for it.
@@ -116,13 +150,10 @@ class Translation {
     if (exceeds_allocation()) add({"--overcommit"});
     if (pes_) add({concat("--ntasks=", *pes_)});
     if (!shares_.empty() && !is_even()) {
-      std::string hosts;
-      for (const Share& share : shares_) {
-        for (int pe = 0; pe < share.pes; ++pe) hosts.append(hosts.empty() ? "" : ",") += share.host;
-      }
-      add({"--nodelist=" + hosts, "--distribution=arbitrary"});
+      add_slurm_hosts(Counts::by_repeating);
+      add({"--distribution=arbitrary"});
     } else if (const std::optional<int> count = per_host()) {
-      if (!shares_.empty()) add({"--nodelist=" + host_list(false)});
+      if (!shares_.empty()) add_slurm_hosts(Counts::omitted);
       if (pes_) add({concat("--nodes=", (*pes_ + *count - 1) / *count)});
       // Slurm ignores --ntasks-per-node, with a warning, unless the last host is full too.
       const bool fills_hosts = pes_.value_or(0) % *count == 0;
@@ -133,6 +164,11 @@ class Translation {
     if (const BindingNames* names = binding()) add({concat("--cpu-bind=", names->slurm)});
     // --export cannot carry a value with a comma.
     add_settings_by_env();
+  }
+
+  void add_slurm_hosts(Counts counts) {
+    if (shows_hosts(counts)) return add({"--nodelist=" + host_list(counts)});
+    add_host_file({"--nodelist="}, host_entries(counts));
   }
 
   void for_plain() {
@@ -146,6 +182,12 @@ class Translation {
   }
 
   void add(const Words& more) { words_.insert(words_.end(), more.begin(), more.end()); }
+
+  // The file's path completes the last word of `option`.
+  void add_host_file(const Words& option, Words lines) {
+    add(option);
+    host_file_ = HostFile{std::move(lines), words_.size() - 1};
+  }
 
   void add_settings_by_env() {
     if (request_.settings.empty()) return;
@@ -178,13 +220,28 @@ class Translation {
     return is_even() ? std::optional(shares_[0].pes) : std::nullopt;
   }
 
-  std::string host_list(bool with_counts) const {
-    std::string list;
+  Words host_entries(Counts counts) const {
+    Words entries;
     for (const Share& share : shares_) {
-      list.append(list.empty() ? "" : ",") += share.host;
-      if (with_counts) list += concat(":", share.pes);
+      const auto copies = static_cast<std::size_t>(counts == Counts::by_repeating ? share.pes : 1);
+      entries.insert(
+          entries.end(), copies,
+          counts == Counts::after_colon ? concat(share.host, ":", share.pes) : share.host);
+    }
+    return entries;
+  }
+
+  std::string host_list(Counts counts) const {
+    std::string list;
+    for (const std::string& entry : host_entries(counts)) {
+      list.append(list.empty() ? "" : ",") += entry;
     }
     return list;
+  }
+
+  // A dry run prints plain words where it can: people read them, and scripts split them.
+  bool shows_hosts(Counts counts) const {
+    return request_.action == Action::dry_run && host_list(counts).size() <= longest_host_list;
   }
 
   const BindingNames* binding() const {
@@ -213,12 +270,13 @@ class Translation {
   std::vector<Share> shares_;
   std::optional<int> pes_;
   Words words_;
+  std::optional<HostFile> host_file_;
 };
 
 }  // namespace
 
-Words translate(const Request& request, const Engine& engine, const Environment& environment) {
-  return Translation(request, engine, environment).words();
+Handover translate(const Request& request, const Engine& engine, const Environment& environment) {
+  return Translation(request, engine, environment).result();
 }
 
 }  // namespace twill::launcher

@@ -1,11 +1,25 @@
 // A request in the words of another launcher.
 #pragma once
 
+#include <cstddef>
+#include <optional>
+
 #include "engine.h"
 
 namespace twill::launcher {
 
-// The whole command line. Throws Error if the engine cannot do what is asked.
-Words translate(const Request& request, const Engine& engine, const Environment& environment);
+struct HostFile {
+  Words lines;
+  std::size_t path_word = 0;  // The word of the command that the file's path is to be added to.
+};
+
+struct Handover {
+  Words command;
+  std::optional<HostFile> host_file;
+};
+
+// The hosts go in a file, except in a dry run whose launcher can take them on its command line.
+// Throws Error if the engine cannot do what is asked.
+Handover translate(const Request& request, const Engine& engine, const Environment& environment);
 
 }  // namespace twill::launcher

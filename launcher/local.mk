@@ -3,6 +3,7 @@ liblauncher_la_SOURCES = \
   launcher/binding.cc launcher/binding.h \
   launcher/engine.cc launcher/engine.h \
   launcher/handover.cc launcher/handover.h \
+  launcher/host_handout.cc launcher/host_handout.h \
   launcher/host_list.cc launcher/host_list.h \
   launcher/host_names.cc launcher/host_names.h \
   launcher/hosts.cc launcher/hosts.h \

@@ -6,7 +6,7 @@
 #include <iostream>
 
 #include "config.h"
-#include "handover.h"
+#include "host_handout.h"
 #include "local_job.h"
 
 namespace twill::launcher {
@@ -40,13 +40,10 @@ int hand_over(Request request, const Engine& engine, const Environment& environm
   if (!request.hosts.empty()) warn_if_crowded(request, std::ssize(request.hosts));
   std::string& program = request.command[0];
   if (find_in_path_or_here(program, environment) == "./" + program) program = "./" + program;
-  const Words command = translate(request, engine, environment);
-  if (request.action == Action::dry_run) {
-    std::cout << shell_line(command) << '\n';
-    return 0;
-  }
-  execv(command[0].c_str(), pointers_to(command).data());
-  throw CannotRun(command[0], errno);
+  Handover handover = translate(request, engine, environment);
+  if (request.action != Action::dry_run) become_launcher(std::move(handover));
+  std::cout << as_shell_line(std::move(handover)) << '\n';
+  return 0;
 }
 
 void print_plan(const Request& request, const std::vector<Cpus>& binding) {

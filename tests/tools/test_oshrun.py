@@ -5,6 +5,7 @@ import os
 import pty
 import signal
 import socket
+import tempfile
 import termios
 import unittest
 from pathlib import Path
@@ -97,6 +98,55 @@ class ChoiceOfLauncher(unittest.TestCase):
         self.assertEqual(plan, "aprun -q -n 2 p\n")
         plan = self.plan(["mpiexec.hydra"], "--launcher", "Hydra -l", OSHRUN_LAUNCHER="aprun")
         self.assertEqual(plan, "mpiexec.hydra -l p\n")
+
+
+class HostFileForTheLauncher(unittest.TestCase):
+    """The launchers are stand-ins, so no host is contacted."""
+
+    # It reads the file twice, in a child that has no descriptor of its parent's.
+    PRINT_FILE = """for word; do case $word in */fd/*) file=${word#*=};; esac; done
+        case $file in /proc/*) close="${file##*/}<&-";; esac
+        bash -c "cat $file >/dev/null && cat $file $close" """
+    NAMES = [f"node{k:05}" for k in range(1, 20001)]
+
+    def setUp(self):
+        self.folder = Path(tempfile.mkdtemp(dir=support.scratch()))
+        self.options = {"env": {"TMPDIR": self.folder}, "cwd": self.folder}
+
+    def tearDown(self):
+        self.assertEqual(list(self.folder.iterdir()), [])
+
+    def test_20000_hosts_arrive_in_a_run_and_through_a_dry_run(self):
+        first, *rest = self.NAMES
+        for name, pes, lines in [
+            ("mpiexec.hydra", 20001, [f"{first}:2"] + [f"{host}:1" for host in rest]),
+            ("prterun", 40000, [f"{host} slots=2" for host in self.NAMES]),
+            ("srun", 20000, self.NAMES),
+            ("srun", 20001, [first] + self.NAMES),
+        ]:
+            with self.subTest(name, pes=pes):
+                launcher = script_named(f"printing/{name}", self.PRINT_FILE)
+                words = ["--launcher", launcher, "--hosts", "node[00001-20000]", "true"]
+                line = oshrun(pes, "--dry-run", *words, **self.options).check().stdout
+                self.assertEqual(line.count("\n"), 1)
+                for result in (
+                    oshrun(pes, *words, **self.options),
+                    run(["sh"], stdin=line, **self.options),
+                ):
+                    self.assertTrue(result.check().stdout.splitlines() == lines)
+
+    def test_the_launcher_still_takes_the_place_of_oshrun(self):
+        launcher = script_named("waiting/srun", "echo 0 $$; exec sleep 60")
+        with LiveJob("--launcher", launcher, "-H", "a,b", "true", **self.options) as job:
+            self.assertEqual(job.pids(1), [job.process.pid])
+            job.process.kill()
+            self.assertEqual((job.finish().returncode, job.processes()), (-signal.SIGKILL, []))
+
+    def test_a_limit_on_file_sizes_is_named(self):
+        words = ["--launcher", script_named("idle/srun"), "-H", "a,b", "true"]
+        result = run(["prlimit", "--fsize=1", OSHRUN, *words], **self.options)
+        self.assertEqual(result.returncode, 2)
+        self.assertIn("cannot make the launcher's host file: File too large", result.stderr)
 
 
 class Binding(unittest.TestCase):

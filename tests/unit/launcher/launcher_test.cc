@@ -127,11 +127,20 @@ TEST(HostFile, NamesWhatIsAmbiguousOrTooLarge) {
   EXPECT_EQ(hosts_in({"\xFF\xFEn\0", 4}), "the host file f holds zero bytes, as UTF-16 does.");
 }
 
-std::string translated(Dialect dialect, const char* arguments, const char* variables = "") {
+// A host file shows as <LINE|LINE|>, in the place of its path.
+std::string translated(Dialect dialect, const char* arguments, const char* variables = "",
+                       Action action = Action::dry_run) {
   return outcome_of([&] {
     const Environment environment(split(variables, " "));
-    const Request request = parse_request(split(arguments, " "), environment);
-    return shell_line(translate(request, {dialect, {"L"}}, environment));
+    Request request = parse_request(split(arguments, " "), environment);
+    request.action = action;
+    Handover handover = translate(request, {dialect, {"L"}}, environment);
+    if (!handover.host_file) return shell_line(handover.command);
+    handover.command[handover.host_file->path_word] += "FILE";
+    std::string lines;
+    for (const std::string& line : handover.host_file->lines) lines.append(line) += '|';
+    std::string command = shell_line(handover.command);
+    return command.replace(command.find("FILE"), 4, concat("<", lines, ">"));
   });
 }
 
@@ -193,6 +202,26 @@ TEST(Handover, SpeaksSlurm) {
   }
   EXPECT_EQ(translated(Dialect::slurm, "p", "SLURM_MPI_TYPE=pmix SLURM_STEP_ID=0"),
             "L --kill-on-bad-exit=1 --export=ALL --overlap p");
+}
+
+TEST(Handover, PutsTheHostsOfARealRunInAFile) {
+  for (const auto& [dialect, arguments, part] :
+       std::initializer_list<std::tuple<Dialect, const char*, const char*>>{
+           {Dialect::hydra, "-H a,b -n 4 p", "L -f <a|b|> -ppn 2 -n 4 p"},
+           {Dialect::hydra, "-H a:2,b p", "L -f <a:2|b:1|> -n 3 p"},
+           {Dialect::prrte, "-H a:2,b p", "L --hostfile <a slots=2|b slots=1|> --map-by slot:"},
+           {Dialect::prrte, "-H localhost,b,127.0.0.1 p", "<localhost slots=2|b slots=1|>"},
+           {Dialect::slurm, "-H a,b p", " --nodelist=<a|b|> --nodes=2 --ntasks-per-node=1 p"},
+           {Dialect::slurm, "-H a:2,b p", " --nodelist=<a|a|b|> --distribution=arbitrary p"}}) {
+    const std::string command = translated(dialect, arguments, "", Action::run);
+    EXPECT_NE(command.find(part), std::string::npos) << command;
+  }
+}
+
+TEST(Handover, ShowsHostsInADryRunWhileTheLauncherWouldTakeThem) {
+  EXPECT_TRUE(translated(Dialect::hydra, "-H n[1-1000] p").starts_with("L -hosts n1,n2,"));
+  EXPECT_TRUE(translated(Dialect::hydra, "-H n[1-1001] p").starts_with("L -f <n1|n2|"));
+  EXPECT_NE(translated(Dialect::slurm, "-H a:70000,b p").find("=<a|a|"), std::string::npos);
 }
 
 TEST(Handover, GivesAnUnknownLauncherOnlyWhatAllUnderstand) {
