@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
+#include <map>
 
 namespace twill::launcher {
 namespace {
@@ -48,6 +50,33 @@ Allocation parse_allocation(std::string_view text) {
   return allocation;
 }
 
+Words with_settings(const Words& settings, const Words& command) {
+  Words words = settings;
+  if (!words.empty()) words.insert(words.begin(), "/usr/bin/env");
+  words.insert(words.end(), command.begin(), command.end());
+  return words;
+}
+
+bool has_colon(const Program& program) {
+  return std::find(program.command.begin(), program.command.end(), ":") != program.command.end();
+}
+
+// Each task picks its program. srun's own ":" would make several steps, and the file of
+// --multi-prog cannot hold every argument.
+Words choice_by_slurm_rank(const std::vector<Program>& programs) {
+  std::string script;
+  int end = 0;
+  for (const Program& program : programs) {
+    const std::string start =
+        "exec " + shell_line(with_settings(program.settings, program.command));
+    end += program.pes.value_or(0);
+    script += &program == &programs.back()
+                  ? start
+                  : concat(R"([ "$SLURM_PROCID" -ge )", end, " ] || ", start, "; ");
+  }
+  return {"/bin/sh", "-c", script};
+}
+
 class Translation {
  public:
   Translation(const Request& request, const Engine& engine, const Environment& environment)
@@ -71,7 +100,6 @@ class Translation {
         for_plain();
         break;
     }
-    add(request.command);
   }
 
   Handover result() && { return {std::move(words_), std::move(host_file_)}; }
@@ -83,7 +111,7 @@ class Translation {
     if (const std::optional<int> count = per_host()) add({"-ppn", concat(*count)});
     if (const BindingNames* names = binding()) add({"-bind-to", names->hydra});
     for (const std::string& entry : request_.settings) add({"-genv", entry});
-    if (pes_) add({"-n", concat(*pes_)});
+    add_programs({}, {});
   }
 
   void add_hydra_hosts() {
@@ -100,8 +128,17 @@ class Translation {
     if (!shares_.empty()) add_prrte_hosts();
     if (!user_gave("map-by")) {
       const bool by_count = shares_.empty() && request_.per_host;
-      add({"--map-by", concat(by_count ? concat("ppr:", *request_.per_host, ":node") : "slot",
-                              ":oversubscribe")});
+      if (by_count && has_several_programs()) {
+        throw Error(concat(engine_.command[0], " would apply -ppn to each program by itself.\n",
+                           "Name the hosts too, with --hosts or --hostfile."));
+      }
+      const std::string policy = by_count ? concat("ppr:", *request_.per_host, ":node")
+                                          : std::string(keeps_order() ? "seq" : "slot");
+      add({"--map-by", policy + ":oversubscribe"});
+    } else if (keeps_order()) {
+      throw Error(
+          "oshrun cannot translate the hosts of several programs with your --map-by.\n"
+          "Leave it out, or give the hosts in --launcher too.");
     }
     // Its own default is one core, which a PE's threads would have to share.
     const BindingNames* const names = binding();
@@ -111,18 +148,25 @@ class Translation {
       add({"--bind-to", names == nullptr ? "none" : names->prrte});
     }
     // It forwards only what it is told to.
+    Words exports;
     Environment inherited = environment_;
     for (const std::string& entry : request_.settings) inherited.unset(name_of(entry));
     for (const std::string& entry : inherited.entries()) {
       for (const char* start : {"SHMEM_", "SMA_", "FI_", "OMP_", "CUDA_", "LD_LIBRARY_PATH="}) {
-        if (entry.starts_with(start)) add({"-x", name_of(entry)});
+        if (entry.starts_with(start)) exports.insert(exports.end(), {"-x", name_of(entry)});
       }
     }
-    for (const std::string& entry : request_.settings) add({"-x", entry});
-    if (pes_) add({"-n", concat(*pes_)});
+    for (const std::string& entry : request_.settings) {
+      exports.insert(exports.end(), {"-x", entry});
+    }
+    add_programs(exports, {});
   }
 
   void add_prrte_hosts() {
+    // Only this file is read on from one program to the next.
+    if (keeps_order()) {
+      return add_host_file({"--default-hostfile", ""}, host_entries(Counts::by_repeating));
+    }
     if (shows_hosts(Counts::after_colon)) return add({"--host", host_list(Counts::after_colon)});
     // It refuses a second count for a host, under whichever name.
     std::vector<Share> distinct;
@@ -162,8 +206,11 @@ class Translation {
       add({concat("--nodes=", *pes_)});
     }
     if (const BindingNames* names = binding()) add({concat("--cpu-bind=", names->slurm)});
+    const Program& first = request_.programs[0];
+    const bool needs_script = has_several_programs() || has_colon(first);
     // --export cannot carry a value with a comma.
-    add_settings_by_env();
+    add(with_settings(request_.settings,
+                      needs_script ? choice_by_slurm_rank(request_.programs) : first.command));
   }
 
   void add_slurm_hosts(Counts counts) {
@@ -177,8 +224,14 @@ class Translation {
                          engine_.command[0],
                          ".\nGive that launcher's own options with its name in --launcher."));
     }
-    if (pes_) add({"-n", concat(*pes_)});
-    add_settings_by_env();
+    // The MPI standard describes the ":" of mpiexec. Another launcher may pass it to the program.
+    const std::string name = std::filesystem::path(engine_.command[0]).filename();
+    if (has_several_programs() && !name.starts_with("mpiexec") && !name.starts_with("mpirun") &&
+        name != "aprun") {
+      throw Error(concat("oshrun does not know how ", engine_.command[0],
+                         " runs several programs.\nUse --launcher hydra, prrte or slurm."));
+    }
+    add_programs({}, request_.settings);
   }
 
   void add(const Words& more) { words_.insert(words_.end(), more.begin(), more.end()); }
@@ -189,15 +242,26 @@ class Translation {
     host_file_ = HostFile{std::move(lines), words_.size() - 1};
   }
 
-  void add_settings_by_env() {
-    if (request_.settings.empty()) return;
-    add({"/usr/bin/env"});
-    add(request_.settings);
+  // A program's own settings go through env: Open MPI 5 gives the first one's -x to all.
+  void add_programs(const Words& options_of_each, const Words& settings_of_each) {
+    for (const Program& program : request_.programs) {
+      if (&program != &request_.programs.front()) add({":"});
+      add(options_of_each);
+      if (const std::optional<int> pes = program.pes ? program.pes : pes_)
+        add({"-n", concat(*pes)});
+      Words settings = settings_of_each;
+      settings.insert(settings.end(), program.settings.begin(), program.settings.end());
+      add(with_settings(settings, program.command));
+    }
   }
 
+  bool has_several_programs() const { return request_.programs.size() > 1; }
+
+  // With several programs, the order of the hosts decides what runs where.
+  bool keeps_order() const { return has_several_programs() && !shares_.empty(); }
+
   void refuse_colon() const {
-    if (std::find(request_.command.begin(), request_.command.end(), ":") !=
-        request_.command.end()) {
+    if (std::any_of(request_.programs.begin(), request_.programs.end(), has_colon)) {
       throw Error(concat(engine_.command[0], " would take the argument \":\" for the start of ",
                          "another program.\nRun the program from a script."));
     }
@@ -210,8 +274,9 @@ class Translation {
   }
 
   bool is_even() const {
-    return std::all_of(shares_.begin(), shares_.end(),
-                       [&](const Share& share) { return share.pes == shares_[0].pes; });
+    return !keeps_order() && std::all_of(shares_.begin(), shares_.end(), [&](const Share& share) {
+      return share.pes == shares_[0].pes;
+    });
   }
 
   // The number of PEs on every host, if there is one.
@@ -241,7 +306,8 @@ class Translation {
 
   // A dry run prints plain words where it can: people read them, and scripts split them.
   bool shows_hosts(Counts counts) const {
-    return request_.action == Action::dry_run && host_list(counts).size() <= longest_host_list;
+    return request_.action == Action::dry_run && !keeps_order() &&
+           host_list(counts).size() <= longest_host_list;
   }
 
   const BindingNames* binding() const {
@@ -259,7 +325,10 @@ class Translation {
     const auto allocation =
         parse_allocation(environment_.get("SLURM_JOB_CPUS_PER_NODE").value_or(""));
     int busiest = per_host().value_or(0);
-    for (const Share& share : shares_) busiest = std::max(busiest, share.pes);
+    std::map<std::string, int> pes_on_host;
+    for (const Share& share : shares_) {
+      busiest = std::max(busiest, pes_on_host[share.host] += share.pes);
+    }
     return allocation.cpus > 0 &&
            (pes_.value_or(0) > allocation.cpus || busiest > allocation.fewest_on_a_host);
   }

@@ -41,20 +41,32 @@ struct Pe {
   bool running = true;
 };
 
+std::vector<int> pes_of_programs(const LocalPlan& plan) {
+  std::vector<int> counts;
+  counts.reserve(plan.programs.size());
+  for (const LocalProgram& program : plan.programs) counts.push_back(program.pes);
+  return counts;
+}
+
 class LocalJob {
  public:
   explicit LocalJob(const LocalPlan& plan)
       : size_(static_cast<int>(plan.binding.size())),
         nursery_(size_),
-        server_(size_, concat(getpid()),
+        server_(pes_of_programs(plan), concat(getpid()),
                 [this](int rank, const std::string& line) { reply(rank, line); }) {
-    Environment environment = plan.environment;
-    // An outer launcher's variables would lead MPI astray.
-    for (const char* name : {"PMI_PORT", "PMI_ID", "PMIX_NAMESPACE", "PMIX_RANK"}) {
-      environment.unset(name);
+    int rank = 0;
+    for (const LocalProgram& program : plan.programs) {
+      Environment environment = program.environment;
+      // An outer launcher's variables would lead MPI astray.
+      for (const char* name : {"PMI_PORT", "PMI_ID", "PMIX_NAMESPACE", "PMIX_RANK"}) {
+        environment.unset(name);
+      }
+      environment.set(concat("PMI_SIZE=", size_));
+      for (const int end = rank + program.pes; rank < end; ++rank) {
+        start(rank, program, plan.binding[static_cast<std::size_t>(rank)], environment);
+      }
     }
-    environment.set(concat("PMI_SIZE=", size_));
-    for (int rank = 0; rank < size_; ++rank) start(rank, plan, environment);
   }
 
   Outcome run() {
@@ -74,7 +86,7 @@ class LocalJob {
  private:
   Sink& err() { return one_stream_ ? out_ : err_; }
 
-  void start(int rank, const LocalPlan& plan, Environment& environment) {
+  void start(int rank, const LocalProgram& program, const Cpus& cpus, Environment& environment) {
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
       throw_system_error("cannot make a socket");
@@ -87,10 +99,10 @@ class LocalJob {
     environment.set(concat("PMI_RANK=", rank));
     environment.set(concat("PMI_FD=", pe_end.get()));
     ProcessGroup group =
-        nursery_.start({plan.path,
-                        plan.command,
+        nursery_.start({program.path,
+                        program.command,
                         environment,
-                        plan.binding[static_cast<std::size_t>(rank)],
+                        cpus,
                         {input.get(), output.write_end.get(), errors.write_end.get()},
                         pe_end.get()});
     pes_.push_back({rank, std::move(group), std::move(own_end),

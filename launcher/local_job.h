@@ -9,11 +9,16 @@
 
 namespace twill::launcher {
 
-struct LocalPlan {
+struct LocalProgram {
+  int pes = 0;
   std::string path;
   Words command;
   Environment environment;
-  std::vector<Cpus> binding;  // One entry a PE.
+};
+
+struct LocalPlan {
+  std::vector<LocalProgram> programs;  // In the order of their PEs.
+  std::vector<Cpus> binding;           // One entry a PE.
 };
 
 struct Outcome {

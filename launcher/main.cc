@@ -38,40 +38,58 @@ std::optional<std::string> find_in_path_or_here(const std::string& name,
 
 int hand_over(Request request, const Engine& engine, const Environment& environment) {
   if (!request.hosts.empty()) warn_if_crowded(request, std::ssize(request.hosts));
-  std::string& program = request.command[0];
-  if (find_in_path_or_here(program, environment) == "./" + program) program = "./" + program;
+  for (Program& program : request.programs) {
+    std::string& name = program.command[0];
+    if (find_in_path_or_here(name, environment) == "./" + name) name.insert(0, "./");
+  }
   Handover handover = translate(request, engine, environment);
   if (request.action != Action::dry_run) become_launcher(std::move(handover));
   std::cout << as_shell_line(std::move(handover)) << '\n';
   return 0;
 }
 
+Words settings_of(const Program& program, const Request& request) {
+  Environment settings(request.settings);
+  for (const std::string& entry : program.settings) settings.set(entry);
+  return settings.entries();
+}
+
 void print_plan(const Request& request, const std::vector<Cpus>& binding) {
-  Words command = request.settings;
-  if (!command.empty()) command.insert(command.begin(), "env");
-  command.insert(command.end(), request.command.begin(), request.command.end());
-  for (std::size_t pe = 0; pe < binding.size(); ++pe) {
-    std::string cpus;
-    for (const int cpu : binding[pe]) cpus += concat(cpus.empty() ? "" : ",", cpu);
-    std::cout << "PE " << pe << " on " << host_name() << ", "
-              << (cpus.empty() ? "unbound" : "CPUs " + cpus) << ": " << shell_line(command) << '\n';
+  std::size_t pe = 0;
+  for (const Program& program : request.programs) {
+    Words command = settings_of(program, request);
+    if (!command.empty()) command.insert(command.begin(), "env");
+    command.insert(command.end(), program.command.begin(), program.command.end());
+    const std::size_t end =
+        program.pes ? pe + static_cast<std::size_t>(*program.pes) : binding.size();
+    for (; pe < end; ++pe) {
+      std::string cpus;
+      for (const int cpu : binding[pe]) cpus += concat(cpus.empty() ? "" : ",", cpu);
+      std::cout << "PE " << pe << " on " << host_name() << ", "
+                << (cpus.empty() ? "unbound" : "CPUs " + cpus) << ": " << shell_line(command)
+                << '\n';
+    }
   }
 }
 
-int run_here(const Request& request, Environment environment) {
+int run_here(const Request& request, const Environment& inherited) {
   warn_if_crowded(request, 1);
-  for (const std::string& entry : request.settings) environment.set(entry);
   const std::vector<Host> here{{"localhost", std::nullopt}};
   const int pes =
       total_pes(place(request.hosts.empty() ? here : request.hosts, request.pes, request.per_host));
-  const std::vector<Cpus> binding = plan_binding(request.bind_to, pes);
+  LocalPlan plan{{}, plan_binding(request.bind_to, pes)};
   if (request.action == Action::dry_run) {
-    print_plan(request, binding);
+    print_plan(request, plan.binding);
     return 0;
   }
-  const std::optional<std::string> path = find_in_path_or_here(request.command[0], environment);
-  if (!path) throw CannotRun(request.command[0], ENOENT);
-  const Outcome outcome = run_local_job({*path, request.command, environment, binding});
+  for (const Program& program : request.programs) {
+    Environment environment = inherited;
+    for (const std::string& entry : settings_of(program, request)) environment.set(entry);
+    const std::optional<std::string> path = find_in_path_or_here(program.command[0], environment);
+    if (!path) throw CannotRun(program.command[0], ENOENT);
+    plan.programs.push_back({program.pes.value_or(pes), *path, program.command, environment});
+  }
+  const Outcome outcome = run_local_job(plan);
   if (outcome.interrupted_by_key) {
     // A shell stops its loop or script only if the command died of the signal.
     sigset_t none;

@@ -6,11 +6,16 @@ namespace twill::launcher {
 
 using bootstrap::kMaxPmiValue;
 
-PmiServer::PmiServer(int pes, std::string_view job_name, Reply reply)
-    : store_name_(concat(bootstrap::kOshrunStorePrefix, job_name)),
-      reply_(std::move(reply)),
-      standings_(static_cast<std::size_t>(pes)),
-      store_{{"PMI_process_mapping", concat("(vector,(0,1,", pes, "))")}} {}
+PmiServer::PmiServer(const std::vector<int>& pes_of_programs, std::string_view job_name,
+                     Reply reply)
+    : store_name_(concat(bootstrap::kOshrunStorePrefix, job_name)), reply_(std::move(reply)) {
+  int program = 0;
+  for (const int pes : pes_of_programs) {
+    program_of_pe_.insert(program_of_pe_.end(), static_cast<std::size_t>(pes), program++);
+  }
+  standings_.resize(program_of_pe_.size());
+  store_["PMI_process_mapping"] = concat("(vector,(0,1,", standings_.size(), "))");
+}
 
 void PmiServer::handle(int pe, const bootstrap::PmiMessage& request) {
   Standing& standing = standings_.at(static_cast<std::size_t>(pe));
@@ -24,11 +29,11 @@ void PmiServer::handle(int pe, const bootstrap::PmiMessage& request) {
   } else {
     if (command == "init") standing.joined = true;
     standing.signed_off = command == "finalize";
-    reply_(pe, concat("cmd=", answer(request), "\n"));
+    reply_(pe, concat("cmd=", answer(pe, request), "\n"));
   }
 }
 
-std::string PmiServer::answer(const bootstrap::PmiMessage& request) {
+std::string PmiServer::answer(int pe, const bootstrap::PmiMessage& request) {
   const std::string& command = request.command();
   if (command == "init") {
     return concat("response_to_init pmi_version=1 pmi_subversion=1 rc=",
@@ -37,7 +42,9 @@ std::string PmiServer::answer(const bootstrap::PmiMessage& request) {
   if (command == "get_maxes") {
     return concat("maxes kvsname_max=256 keylen_max=64 vallen_max=", kMaxPmiValue);
   }
-  if (command == "get_appnum") return "appnum appnum=0";
+  if (command == "get_appnum") {
+    return concat("appnum appnum=", program_of_pe_[static_cast<std::size_t>(pe)]);
+  }
   if (command == "get_universe_size") return concat("universe_size size=", standings_.size());
   if (command == "get_my_kvsname") return "my_kvsname kvsname=" + store_name_;
   if (command == "finalize") return "finalize_ack";

@@ -24,7 +24,8 @@ class PmiServer {
 
   using Reply = std::function<void(int pe, const std::string& line)>;
 
-  PmiServer(int pes, std::string_view job_name, Reply reply);
+  // The programs get their PEs in turn.
+  PmiServer(const std::vector<int>& pes_of_programs, std::string_view job_name, Reply reply);
 
   // Throws Error on a request that is malformed or unknown.
   void handle(int pe, const bootstrap::PmiMessage& request);
@@ -34,11 +35,12 @@ class PmiServer {
 
  private:
   // The reply, less "cmd=".
-  std::string answer(const bootstrap::PmiMessage& request);
+  std::string answer(int pe, const bootstrap::PmiMessage& request);
   void enter_barrier(Standing& standing);
 
   std::string store_name_;
   Reply reply_;
+  std::vector<int> program_of_pe_;
   std::vector<Standing> standings_;
   std::size_t waiting_ = 0;
   std::map<std::string, std::string> store_;

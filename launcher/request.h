@@ -15,16 +15,22 @@ namespace twill::launcher {
 enum class BindTo : std::uint8_t { automatic, none, hwthread, core, numa, package };
 enum class Action : std::uint8_t { run, dry_run, help, version };
 
+struct Program {
+  std::optional<int> pes;  // Always known in a job of several programs.
+  Words settings;          // NAME=VALUE. They override the job's.
+  Words command;
+};
+
 struct Request {
   Action action = Action::run;
-  std::optional<int> pes;
+  std::optional<int> pes;  // Of all programs together.
   std::optional<int> per_host;
-  std::vector<Host> hosts;
-  Words settings;  // NAME=VALUE, for the PEs.
+  std::vector<Host> hosts;  // One comes again only if programs have hosts of their own.
+  Words settings;           // NAME=VALUE, for all PEs.
   BindTo bind_to = BindTo::automatic;
   std::string launcher;
   bool allow_root = false;
-  Words command;
+  std::vector<Program> programs;  // In the order of their PEs. A lone one has no settings.
 };
 
 // `arguments` lacks oshrun's own name. Throws Error.

@@ -136,6 +136,46 @@ class Handover(unittest.TestCase):
         self.assertEqual(result.returncode, 7, result)
 
 
+class SeveralPrograms(unittest.TestCase):
+    AWKWARD = "it's %t $HOME \\ \"x\"\n;"
+
+    def check(self, start, *options):
+        def program(name):
+            script = """[ "$1" = "$WORD" ] && echo "$0 $(hostname) $A ${B:-unset}" &&
+                shift && exec "$@" """
+            return ["sh", "-c", script, name, self.AWKWARD, *lifecycle("init ring hello finalize")]
+
+        options += ("-genv", "A=all", "-genv", f"WORD={self.AWKWARD}")
+        first = ["-H", "node2", "-x", "B=own", *program("first")]
+        second = ["-H", "node1,node2", "-x", "A=own", *program("second")]
+        result = start("oshrun", *options, *first, ":", *second)
+        places = ["PE 0 of 3 on node2", "PE 1 of 3 on node1", "PE 2 of 3 on node2"]
+        self.assertEqual((greetings(result), result.stderr), (places, ""))
+        self.assertCountEqual(
+            re.findall("^(?:first|second) .*", result.stdout, re.MULTILINE),
+            ["first node2 all own", "second node1 own unset", "second node2 own unset"],
+        )
+
+    def test_hydra(self):
+        support.require(support.HYDRA)
+        self.check(on_hosts)
+
+    def test_open_mpi_4(self):
+        support.require("mpirun.openmpi")
+        self.check(on_hosts, "--launcher", "mpirun.openmpi")
+
+    def test_prrte(self):
+        self.check(on_hosts, "--launcher", open_mpi_5("mpirun"))
+
+    def test_slurm(self):
+        self.check(lambda *command: on_slurm("salloc", "--quiet", "-N", 2, *command))
+
+    def test_oshrun_itself(self):
+        second = ["-n", 2, *lifecycle("init ring hello finalize")]
+        result = support.oshrun(1, *lifecycle("init ring finalize"), ":", *second).check()
+        self.assertCountEqual(re.findall(r"PE \d of \d", result.stdout), ["PE 1 of 3", "PE 2 of 3"])
+
+
 class NoUsablePmi(unittest.TestCase):
     def assert_refused(self, result, message):
         self.assertNotEqual(result.returncode, 0)

@@ -100,6 +100,35 @@ class ChoiceOfLauncher(unittest.TestCase):
         self.assertEqual(plan, "mpiexec.hydra -l p\n")
 
 
+class SeveralPrograms(unittest.TestCase):
+    def test_are_one_job_with_settings_and_numbers_of_their_own(self):
+        script = """echo cmd=get_appnum >&$PMI_FD; read -r _ number <&$PMI_FD
+            echo $0 $PMI_RANK/$PMI_SIZE $number $A $B"""
+        first = ["-genv", "A=all", "-x", "B=own", "bash", "-c", script, "a"]
+        second = ["-n", 2, "-x", "A=own", "bash", "-c", script, "b"]
+        lines = oshrun(1, *first, ":", *second).check().stdout.splitlines()
+        expected = ["a 0/3 appnum=0 all own", "b 1/3 appnum=1 own", "b 2/3 appnum=1 own"]
+        self.assertCountEqual(lines, expected)
+
+    def test_a_failure_of_one_ends_the_other(self):
+        for second, status in [(["sh", "-c", "exit 3"], 3), (["./none"], 127)]:
+            with self.subTest(status), LiveJob("sleep", 60, ":", "-n", 1, *second) as job:
+                self.assertEqual((job.finish().returncode, job.processes()), (status, []))
+
+    def test_a_colon_before_anything_else_is_an_argument(self):
+        self.assertEqual(oshrun(1, "echo", ":", "b", ":", "-v", ":").check().stdout, ": b : -v :\n")
+
+    def test_a_dry_run_shows_the_program_of_each_pe(self):
+        plan = oshrun(1, "--dry-run", "a", ":", "-n", 2, "-x", "A=1", "b").check().stdout
+        commands = [line.split(": ")[1] for line in plan.splitlines()]
+        self.assertEqual(commands, ["a", "env A=1 b", "env A=1 b"])
+
+    def test_any_mpiexec_gets_the_colon(self):
+        launcher = script_named("other/mpiexec", 'printf "%s\\n" "$*"')
+        result = oshrun(1, "--launcher", launcher, "a", ":", "-n", 2, "b")
+        self.assertEqual(result.check().stdout, "-n 1 a : -n 2 b\n")
+
+
 class HostFileForTheLauncher(unittest.TestCase):
     """The launchers are stand-ins, so no host is contacted."""
 

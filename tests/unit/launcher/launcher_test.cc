@@ -230,6 +230,63 @@ TEST(Handover, GivesAnUnknownLauncherOnlyWhatAllUnderstand) {
             "oshrun cannot translate --hosts, --hostfile, -ppn or --bind-to for L.");
 }
 
+TEST(SeveralPrograms, HaveOptionsOfTheirOwnAndOfTheJob) {
+  for (const auto& [arguments, command] :
+       Cases{{"-n 1 p a : -np 2 q b : -n3 r", "L -n 1 p a : -n 2 q b : -n 3 r"},
+             {"-x A=1 p : -env B 2 -genv C 3 --check -- q",
+              "L -genv C=3 -genv SHMEM_CHECK=1 -n 1 /usr/bin/env A=1 p : -n 1 /usr/bin/env B=2 q"},
+             {"-H a,b -n 1 p : -n 3 q", "L -f <a:2|b:2|> -n 1 p : -n 3 q"},
+             {"-H a:2,b p : -H c,a -n 4 q", "L -f <a:2|b:1|c:2|a:2|> -n 3 p : -n 4 q"},
+             {"-ppn 2 -H a p : -H b q", "L -f <a:2|b:2|> -n 2 p : -n 2 q"},
+             {"-x A=1 -genv A 2 -genv B 1 -x B=2 p", "L -genv B=2 -genv A=2 p"}}) {
+    EXPECT_EQ(translated(Dialect::hydra, arguments), command);
+  }
+}
+
+TEST(SeveralPrograms, StartOnlyAtAColonBeforeAnOption) {
+  for (const char* arguments : {"p :", "p : q -n 1", "p : -v", "p : --help", "p : -", "p : -- q",
+                                "p a: -n 1 q", "cut -d : -f 1 file"}) {
+    const Request request = parse_request(split(arguments, " "), Environment({}));
+    ASSERT_EQ(request.programs.size(), 1U) << arguments;
+    EXPECT_EQ(shell_line(request.programs[0].command), arguments);
+  }
+}
+
+TEST(SeveralPrograms, NameWhatIsWrong) {
+  for (const auto& [arguments, message] :
+       Cases{{"p : -n 1", "program 2: no program was named."},
+             {"-n 1 : -n 1 q", "no program was named."},
+             {"p : -n 1 q : -wdir d r", R"(program 3: unknown option "-wdir".)"},
+             {"p : -f /none -n 1 q",
+              "program 2: cannot read the host file /none: No such file or directory"},
+             {"p : -ppn 1 q",
+              "program 2: -ppn is for the whole job, so it goes before the first program"},
+             {"p : -H a q", R"("p" has no hosts, but another program has its own.)"},
+             {"-H a,b p : -n 1 q",
+              R"("p" shares the hosts with other programs, so it needs its own -n)"},
+             {"-n 16777216 p : -n 1 q", "the programs have more than 16777216 PEs"},
+             {"p : -n 1 q :",
+              R"(L would take the argument ":" for the start of another program.)"}}) {
+    EXPECT_EQ(translated(Dialect::hydra, arguments), message);
+  }
+  EXPECT_EQ(translated(Dialect::prrte, "-ppn 2 -n 1 p : -n 3 q"),
+            "L would apply -ppn to each program by itself.");
+  EXPECT_EQ(translated(Dialect::plain, "p : -n 1 q"),
+            "oshrun does not know how L runs several programs.");
+}
+
+TEST(SeveralPrograms, KeepTheOrderOfHostsUnderPrrteAndSlurm) {
+  const char* const arguments = "-genv A=1 -H b,a -n 1 p : -n 3 q";
+  EXPECT_EQ(translated(Dialect::prrte, arguments),
+            "L --default-hostfile <b|b|a|a|> --map-by seq:oversubscribe --bind-to none "
+            "-x A=1 -n 1 p : -x A=1 -n 3 q");
+  EXPECT_EQ(translated(Dialect::slurm, arguments),
+            "L --mpi=pmi2 --kill-on-bad-exit=1 --export=ALL --ntasks=4 --nodelist=<b|b|a|a|> "
+            "--distribution=arbitrary /usr/bin/env A=1 /bin/sh -c "
+            R"('[ "$SLURM_PROCID" -ge 1 ] || exec p; exec q')");
+  EXPECT_TRUE(translated(Dialect::slurm, "p : q").ends_with(" /bin/sh -c 'exec p : q'"));
+}
+
 TEST(Binding, SharesOutAMachine) {
   using Plan = std::vector<Cpus>;
   const auto plan = [](BindTo what, int pes) {
@@ -247,7 +304,7 @@ TEST(Binding, SharesOutAMachine) {
 
 TEST(PmiServer, StoresValuesAndOpensTheBarrierForAllAtOnce) {
   std::string replies;
-  PmiServer server(2, "1", [&](int pe, const std::string& line) { replies += concat(pe, line); });
+  PmiServer server({2}, "1", [&](int pe, const std::string& line) { replies += concat(pe, line); });
   const auto ask = [&](int pe, const char* line) {
     return outcome_of([&] {
       server.handle(pe, PmiMessage(line));
@@ -268,7 +325,7 @@ TEST(PmiServer, AnswersFuzzedRequestsWellOrRefusesThem) {
   const Words fields = split("key=a key= value=b value== pmi_version=1 exitcode=x = rc=1 z", " ");
   int answered = 0;
   int refused = 0;
-  PmiServer server(2, "1", [&](int /*pe*/, const std::string& line) {
+  PmiServer server({2}, "1", [&](int /*pe*/, const std::string& line) {
     EXPECT_EQ(line.find('\n'), line.size() - 1);
     EXPECT_NO_THROW(PmiMessage(line.substr(0, line.size() - 1)));
     ++answered;
