@@ -24,7 +24,7 @@ constexpr std::array kBindingNames{
 };
 
 // Hydra's limit, and nearly Linux's for one argument.
-constexpr std::size_t most_hosts_for_hydra = 1000;
+constexpr std::size_t most_hosts_for_hydra = 999;
 constexpr std::size_t longest_host_list = 130'000;
 
 // How a list gives a host's number of PEs.
@@ -48,6 +48,17 @@ Allocation parse_allocation(std::string_view text) {
     allocation.fewest_on_a_host = std::min(allocation.fewest_on_a_host, cpus);
   }
   return allocation;
+}
+
+// Its host files have keywords, and no place for a dot in a user's name.
+bool breaks_prrte_host_file(const Share& share) {
+  constexpr std::string_view keywords =
+      "cpu count slot slots rank port username user-name user_name boards sockets cores "
+      "sockets-per-board sockets_per_board cores-per-socket cores_per_socket "
+      "max-slots max_slots slots-max slots_max max-cpu max_cpu cpu-max cpu_max "
+      "max-count max_count count-max count_max";
+  const std::size_t at = share.host.find('@');
+  return at == std::string::npos ? is_among(share.host, keywords) : share.host.find('.') < at;
 }
 
 Words with_settings(const Words& settings, const Words& command) {
@@ -163,11 +174,20 @@ class Translation {
   }
 
   void add_prrte_hosts() {
+    const auto awkward = std::find_if(shares_.begin(), shares_.end(), breaks_prrte_host_file);
+    const bool fits_file = awkward == shares_.end();
+    if (keeps_order() && !fits_file) {
+      throw Error(concat(engine_.command[0], " cannot read ", awkward->host,
+                         " from a host file, which several programs need.\n",
+                         "Give the host an alias in ~/.ssh/config, or use --launcher hydra."));
+    }
     // Only this file is read on from one program to the next.
     if (keeps_order()) {
       return add_host_file({"--default-hostfile", ""}, host_entries(Counts::by_repeating));
     }
-    if (shows_hosts(Counts::after_colon)) return add({"--host", host_list(Counts::after_colon)});
+    if (!fits_file || shows_hosts(Counts::after_colon)) {
+      return add({"--host", host_list(Counts::after_colon)});
+    }
     // It refuses a second count for a host, under whichever name.
     std::vector<Share> distinct;
     std::optional<std::size_t> here;

@@ -18,7 +18,8 @@ struct Handover {
   std::optional<HostFile> host_file;
 };
 
-// The hosts go in a file, except in a dry run whose launcher can take them on its command line.
+// The hosts go in a file, except in a dry run whose launcher can take them on its command line,
+// and where the launcher would misread the file.
 // Throws Error if the engine cannot do what is asked.
 Handover translate(const Request& request, const Engine& engine, const Environment& environment);
 

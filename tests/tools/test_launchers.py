@@ -115,6 +115,15 @@ class Handover(unittest.TestCase):
         support.require(support.HYDRA)
         self.check(on_hosts)
 
+    def test_hydra_takes_more_hosts_than_fit_on_its_command_line(self):
+        support.require(support.HYDRA)
+        # Its fork launcher starts every proxy here, and contacts no host.
+        options = ["--launcher", "hydra -launcher fork", "--hosts", "absent[1-1100]"]
+        # Hydra dies of SIGPIPE if PE 0 leaves before it has been sent the end of its input.
+        command = ["sh", "-c", "[ $PMI_RANK != 0 ] || cat; echo $PMI_RANK"]
+        result = on_hosts("prlimit", "--nofile=8192", "oshrun", *options, *command).check()
+        self.assertEqual(sorted(map(int, result.stdout.split())), list(range(1100)))
+
     def test_open_mpi_4(self):
         support.require("mpirun.openmpi")
         self.check(on_hosts, "--launcher", "mpirun.openmpi")

@@ -211,6 +211,10 @@ TEST(Handover, PutsTheHostsOfARealRunInAFile) {
            {Dialect::hydra, "-H a:2,b p", "L -f <a:2|b:1|> -n 3 p"},
            {Dialect::prrte, "-H a:2,b p", "L --hostfile <a slots=2|b slots=1|> --map-by slot:"},
            {Dialect::prrte, "-H localhost,b,127.0.0.1 p", "<localhost slots=2|b slots=1|>"},
+           {Dialect::prrte, "-H a,cpu p", "L --host a:1,cpu:1 "},
+           {Dialect::prrte, "-H j.doe@a p", "L --host j.doe@a:1 "},
+           {Dialect::prrte, "-H me@a.b p", "<me@a.b slots=1|>"},
+           {Dialect::prrte, "-H a p : -H rank q", "L cannot read rank from a host file"},
            {Dialect::slurm, "-H a,b p", " --nodelist=<a|b|> --nodes=2 --ntasks-per-node=1 p"},
            {Dialect::slurm, "-H a:2,b p", " --nodelist=<a|a|b|> --distribution=arbitrary p"}}) {
     const std::string command = translated(dialect, arguments, "", Action::run);
@@ -219,8 +223,8 @@ TEST(Handover, PutsTheHostsOfARealRunInAFile) {
 }
 
 TEST(Handover, ShowsHostsInADryRunWhileTheLauncherWouldTakeThem) {
-  EXPECT_TRUE(translated(Dialect::hydra, "-H n[1-1000] p").starts_with("L -hosts n1,n2,"));
-  EXPECT_TRUE(translated(Dialect::hydra, "-H n[1-1001] p").starts_with("L -f <n1|n2|"));
+  EXPECT_TRUE(translated(Dialect::hydra, "-H n[1-999] p").starts_with("L -hosts n1,n2,"));
+  EXPECT_TRUE(translated(Dialect::hydra, "-H n[1-1000] p").starts_with("L -f <n1|n2|"));
   EXPECT_NE(translated(Dialect::slurm, "-H a:70000,b p").find("=<a|a|"), std::string::npos);
 }
 
