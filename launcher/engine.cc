@@ -19,7 +19,7 @@ struct Family {
   std::string_view package;
 };
 
-constexpr std::array kFamilies{
+constexpr std::array families{
     Family{Dialect::hydra, "hydra mpich", "mpiexec.hydra mpiexec.mpich mpirun.mpich", "HYDRA,Intel",
            "MPICH"},
     Family{Dialect::prrte, "prrte openmpi", "prterun mpirun.openmpi mpiexec.openmpi orterun",
@@ -44,13 +44,13 @@ std::string real_name(const std::string& path) {
 Dialect dialect_of(const std::string& path) {
   const std::string name = std::filesystem::path(path).filename();
   const std::string target = real_name(path);
-  for (const Family& family : kFamilies) {
+  for (const Family& family : families) {
     if (is_among(name, family.programs) || is_among(target, family.programs)) return family.dialect;
   }
   // Every MPI has these two names. Any other program might take --version for a job to run.
   if (!name.starts_with("mpiexec") && !name.starts_with("mpirun")) return Dialect::plain;
   const std::string version = version_of(path);
-  for (const Family& family : kFamilies) {
+  for (const Family& family : families) {
     for (const std::string& banner : split(family.banners, ",")) {
       if (version.find(banner) != std::string::npos) return family.dialect;
     }
@@ -70,7 +70,7 @@ Engine named_engine(const Request& request, const Environment& environment) {
   // A path may have spaces in it.
   Words command = environment.find_program(request.launcher) ? Words{request.launcher}
                                                              : split(request.launcher, " \t");
-  for (const Family& family : kFamilies) {
+  for (const Family& family : families) {
     const std::string usual = split(family.programs, " ")[0];
     if (!is_among(lower_case(command[0]), family.names) && command[0] != usual) continue;
     std::optional<Engine> engine = find_installed(family, environment);
@@ -110,7 +110,7 @@ std::optional<Engine> choose_engine(const Request& request, const Environment& e
     if (const auto srun = environment.find_program("srun")) return Engine{Dialect::slurm, {*srun}};
   }
   if (request.hosts.empty()) return std::nullopt;
-  for (const Family& family : kFamilies) {
+  for (const Family& family : families) {
     if (family.dialect == Dialect::slurm) continue;
     if (std::optional<Engine> engine = find_installed(family, environment)) return engine;
   }

@@ -15,7 +15,7 @@ struct BindingNames {
   const char* slurm;
 };
 
-constexpr std::array kBindingNames{
+constexpr std::array binding_names{
     BindingNames{BindTo::none, "none", "none", "none"},
     BindingNames{BindTo::hwthread, "hwthread", "hwthread:overload-allowed", "threads"},
     BindingNames{BindTo::core, "core", "core:overload-allowed", "cores"},
@@ -32,7 +32,7 @@ enum class Counts : std::uint8_t { omitted, after_colon, by_repeating };
 
 struct Allocation {
   int cpus = 0;
-  int fewest_on_a_host = kMostPes;
+  int fewest_on_a_host = most_pes;
 };
 
 // Slurm writes "32(x2),16".
@@ -44,7 +44,7 @@ Allocation parse_allocation(std::string_view text) {
     const int cpus = bootstrap::parse_int(numbers[0]).value_or(0);
     const int hosts = numbers.size() > 1 ? bootstrap::parse_int(numbers[1]).value_or(1) : 1;
     allocation.cpus = static_cast<int>(
-        std::clamp<std::int64_t>(allocation.cpus + std::int64_t{cpus} * hosts, 0, kMostPes));
+        std::clamp<std::int64_t>(allocation.cpus + std::int64_t{cpus} * hosts, 0, most_pes));
     allocation.fewest_on_a_host = std::min(allocation.fewest_on_a_host, cpus);
   }
   return allocation;
@@ -331,7 +331,7 @@ class Translation {
   }
 
   const BindingNames* binding() const {
-    for (const BindingNames& names : kBindingNames) {
+    for (const BindingNames& names : binding_names) {
       if (names.what == request_.bind_to) return &names;
     }
     return nullptr;

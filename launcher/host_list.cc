@@ -169,7 +169,7 @@ class HostCollector {
     const auto [known, is_new] = index_.emplace(host_identity(host.name), hosts_.size());
     if (is_new) return hosts_.push_back(host);
     std::optional<int>& slots = hosts_[known->second].slots;
-    slots = std::min(slots.value_or(1) + host.slots.value_or(1), kMostPes);
+    slots = std::min(slots.value_or(1) + host.slots.value_or(1), most_pes);
   }
 
   BlankBetweenHosts blank_;
@@ -202,17 +202,17 @@ std::vector<Host> parse_host_file(std::string_view text, std::string_view file_n
 }
 
 std::vector<Host> read_host_file(const std::string& path) {
-  constexpr std::size_t kLargest = std::size_t{256} << 20;
+  constexpr std::size_t largest = std::size_t{256} << 20;
   const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   std::string text;
   std::array<char, 65536> block{};
-  while (text.size() < kLargest) {
+  while (text.size() < largest) {
     const ssize_t count = file ? read(file.get(), block.data(), block.size()) : -1;
     if (count < 0) throw_system_error("cannot read the host file " + path);
     if (count == 0) return parse_host_file(text, path);
     text.append(block.data(), static_cast<std::size_t>(count));
   }
-  throw Error(concat("the host file ", path, " is larger than ", format_bytes(kLargest)));
+  throw Error(concat("the host file ", path, " is larger than ", format_bytes(largest)));
 }
 
 }  // namespace twill::launcher

@@ -15,7 +15,7 @@ std::vector<Share> place(const std::vector<Host>& hosts, std::optional<int> pes,
   std::int64_t all_slots = 0;
   for (const Host& host : hosts) all_slots += slots(host);
   if (all_slots == 0) return {};
-  if (!pes && all_slots > kMostPes) throw Error("the hosts have too many slots to fill. Give -n.");
+  if (!pes && all_slots > most_pes) throw Error("the hosts have too many slots to fill. Give -n.");
   const std::int64_t total = pes ? *pes : all_slots;
   std::int64_t rest = total % all_slots;
   std::vector<Share> shares;

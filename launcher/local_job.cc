@@ -21,14 +21,14 @@ using bootstrap::after;
 using bootstrap::kNever;
 
 // PEs often fail together, and one of them is about to say why.
-constexpr auto kTimeToExplain = 250ms;
+constexpr auto time_to_explain = 250ms;
 // With the time above, less than the second after which PEs report a neighbour's death themselves.
-constexpr auto kTimeToFollow = 600ms;
-constexpr auto kTimeAfterTerm = 1s;
-constexpr auto kTimeAfterSignal = 3s;
+constexpr auto time_to_follow = 600ms;
+constexpr auto time_after_term = 1s;
+constexpr auto time_after_signal = 3s;
 // For a filter that a PE's script has left running.
-constexpr auto kTimeForLastOutput = 1s;
-constexpr auto kForegroundCheck = 200ms;
+constexpr auto time_for_last_output = 1s;
+constexpr auto foreground_check = 200ms;
 
 struct Pe {
   int rank;
@@ -71,7 +71,7 @@ class LocalJob {
 
   Outcome run() {
     while (running_ > 0) step(kNever);
-    const Deadline last_output = after(ending_ ? 0s : kTimeForLastOutput);
+    const Deadline last_output = after(ending_ ? 0s : time_for_last_output);
     while (has_open_output() && Clock::now() < last_output) step(last_output);
     for (Pe& pe : pes_) {
       pe.group.kill_all();
@@ -123,7 +123,7 @@ class LocalJob {
   void step(Deadline wake) {
     for (Pe& pe : pes_) wake = std::min({wake, pe.out.show_stale_text(), pe.err.show_stale_text()});
     wake = std::min({wake, terminate_at_, kill_at_, deserter_ ? deserter_->deadline : kNever,
-                     terminal_.is_open() ? after(kForegroundCheck) : kNever});
+                     terminal_.is_open() ? after(foreground_check) : kNever});
     std::vector<pollfd> watched;
     for (const Pe& pe : pes_) {
       // A PE that does not read its replies gets no more.
@@ -219,8 +219,8 @@ class LocalJob {
     say(concat("got ", describe_signal(signal), ", and is ending the job"));
     send_to_all(SIGCONT);
     ending_ = true;
-    kill_at_ = std::min(kill_at_, after(kTimeAfterSignal));
-    give_up_output_ = after(kTimeAfterSignal + 500ms);
+    kill_at_ = std::min(kill_at_, after(time_after_signal));
+    give_up_output_ = after(time_after_signal + 500ms);
     if (running_ == 0 && !status_) status_ = 128 + signal;
   }
 
@@ -258,7 +258,7 @@ class LocalJob {
         status_ = WIFSIGNALED(wait_status) ? 128 + *interruption_ : verdict.status;
       }
     } else if (verdict.consequence == Consequence::ends_job_if_needed) {
-      if (!deserter_) deserter_ = {pe.rank, verdict, after(kTimeToFollow)};
+      if (!deserter_) deserter_ = {pe.rank, verdict, after(time_to_follow)};
     } else if (verdict.consequence == Consequence::none) {
       absentee_ = absentee_.value_or(pe.rank);
     } else {
@@ -294,7 +294,7 @@ class LocalJob {
     if (!status_) status_ = verdict.status;
     if (ends_job) {
       ending_ = true;
-      terminate_at_ = after(kTimeToExplain);
+      terminate_at_ = after(time_to_explain);
     } else {
       absentee_ = absentee_.value_or(pe.rank);
     }
@@ -302,7 +302,7 @@ class LocalJob {
 
   void terminate() {
     send_to_all(SIGTERM);
-    kill_at_ = std::min(kill_at_, after(kTimeAfterTerm));
+    kill_at_ = std::min(kill_at_, after(time_after_term));
   }
 
   void send_to_all(int signal) const {
@@ -335,7 +335,7 @@ class LocalJob {
     say(concat("PE ", pe.rank, " on ", host_name(), " ", what));
   }
 
-  void say(std::string_view message) { err().add(Sink::kOshrun, own_message(message)); }
+  void say(std::string_view message) { err().add(Sink::oshrun_itself, own_message(message)); }
 
   struct Deserter {
     int rank;

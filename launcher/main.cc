@@ -12,7 +12,7 @@
 namespace twill::launcher {
 namespace {
 
-constexpr int kUsageStatus = 2;
+constexpr int usage_status = 2;
 
 // Otherwise the next pipe would take the number of a closed standard stream.
 void open_standard_streams() {
@@ -125,6 +125,6 @@ int main(int argc, char** argv) {
     return error.status();
   } catch (const std::exception& error) {
     warn(error.what());
-    return kUsageStatus;
+    return usage_status;
   }
 }

@@ -16,8 +16,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::array kForwarded{SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
-                                SIGUSR2, SIGALRM, SIGTSTP, SIGCONT};
+constexpr std::array forwarded_signals{SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
+                                       SIGUSR2, SIGALRM, SIGTSTP, SIGCONT};
 
 std::vector<pid_t> children() {
   std::ifstream list("/proc/thread-self/children");
@@ -78,7 +78,7 @@ Nursery::Nursery(int pes) : first_children_(children()) {
   sigset_t caught;
   sigemptyset(&caught);
   sigaddset(&caught, SIGCHLD);
-  for (const int signal : kForwarded) {
+  for (const int signal : forwarded_signals) {
     if (!is_ignored(signal)) sigaddset(&caught, signal);
   }
   signals_.reset(signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK));

@@ -12,7 +12,7 @@ namespace {
 
 using bootstrap::printable;
 
-constexpr std::string_view kUsage = R"(usage: oshrun [OPTION...] PROGRAM [ARGUMENT...]
+constexpr std::string_view usage_text = R"(usage: oshrun [OPTION...] PROGRAM [ARGUMENT...]
               [: OPTION... PROGRAM [ARGUMENT...]]...
 
 Runs an OpenSHMEM program. oshrun starts PEs on this host itself. With a list of
@@ -41,7 +41,7 @@ The exit status is that of the first PE to fail. See oshrun(1).
 )";
 
 BindTo parse_bind_to(const std::string& text) {
-  constexpr std::array<std::pair<std::string_view, BindTo>, 6> kNames{
+  constexpr std::array<std::pair<std::string_view, BindTo>, 6> spellings{
       {{"none", BindTo::none},
        {"hwthread", BindTo::hwthread},
        {"core", BindTo::core},
@@ -49,7 +49,7 @@ BindTo parse_bind_to(const std::string& text) {
        {"socket", BindTo::package},
        {"package", BindTo::package}}};
   const std::string word = lower_case(text);
-  for (const auto& [name, value] : kNames) {
+  for (const auto& [name, value] : spellings) {
     if (word == name || word == concat(name, "s")) return value;
   }
   throw Error(
@@ -179,7 +179,7 @@ class Parser {
       }
       each.pes = each.pes.value_or(1);
       total += *each.pes;
-      if (total > kMostPes) throw Error(concat("the programs have more than ", kMostPes, " PEs"));
+      if (total > most_pes) throw Error(concat("the programs have more than ", most_pes, " PEs"));
     }
     request_.pes = total;
   }
@@ -334,6 +334,6 @@ Request parse_request(const Words& arguments, const Environment& environment) {
   return Parser(arguments, environment).parse();
 }
 
-std::string_view usage() { return kUsage; }
+std::string_view usage() { return usage_text; }
 
 }  // namespace twill::launcher

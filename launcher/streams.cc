@@ -11,9 +11,9 @@
 namespace twill::launcher {
 namespace {
 
-constexpr std::size_t kMostQueued = std::size_t{1} << 20;
-constexpr std::size_t kLongestLine = std::size_t{16} << 20;
-constexpr std::chrono::milliseconds kPromptDelay{200};
+constexpr std::size_t most_queued = std::size_t{1} << 20;
+constexpr std::size_t longest_line = std::size_t{16} << 20;
+constexpr std::chrono::milliseconds prompt_delay{200};
 
 bool can_retry() { return errno == EAGAIN || errno == EINTR; }
 
@@ -26,7 +26,7 @@ Sink::Sink(int fd) : fd_(fd), is_terminal_(isatty(fd) != 0) {
   never_blocks_ = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-bool Sink::is_full() const { return queue_.size() - written_ > kMostQueued; }
+bool Sink::is_full() const { return queue_.size() - written_ > most_queued; }
 
 void Sink::add(int writer, std::string_view text) {
   if (text.empty() || error_ != 0) return;
@@ -80,7 +80,7 @@ void LineRelay::pump() {
   }
   if (held_.empty()) held_since_ = Clock::now();
   held_ += fresh;
-  if (held_.size() > kLongestLine) release();
+  if (held_.size() > longest_line) release();
 }
 
 void LineRelay::drain() {
@@ -90,7 +90,7 @@ void LineRelay::drain() {
 
 Deadline LineRelay::show_stale_text() {
   if (held_.empty() || !sink_->is_terminal() || sink_->is_full()) return bootstrap::kNever;
-  if (Clock::now() < held_since_ + kPromptDelay) return held_since_ + kPromptDelay;
+  if (Clock::now() < held_since_ + prompt_delay) return held_since_ + prompt_delay;
   release();
   return bootstrap::kNever;
 }

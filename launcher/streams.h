@@ -18,11 +18,11 @@ using bootstrap::Deadline;
 // One of oshrun's own output streams.
 class Sink {
  public:
-  static constexpr int kOshrun = -1;
+  static constexpr int oshrun_itself = -1;
 
   explicit Sink(int fd);
 
-  // `writer` is a PE or kOshrun. No writer continues a line that another began.
+  // `writer` is a PE or oshrun_itself. No writer continues a line that another began.
   void add(int writer, std::string_view text);
   void flush();
 
@@ -39,7 +39,7 @@ class Sink {
   bool never_blocks_ = false;
   std::string queue_;
   std::size_t written_ = 0;
-  int last_writer_ = kOshrun;
+  int last_writer_ = oshrun_itself;
   bool line_is_open_ = false;
   int error_ = 0;
 };

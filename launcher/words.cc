@@ -59,8 +59,8 @@ bool is_among(std::string_view word, std::string_view list) {
 
 int parse_count(std::string_view text, std::string_view what) {
   const int count = bootstrap::parse_int(text).value_or(0);
-  if (count < 1 || count > kMostPes) {
-    throw Error(concat(what, " must be a whole number from 1 to ", kMostPes, ", not ",
+  if (count < 1 || count > most_pes) {
+    throw Error(concat(what, " must be a whole number from 1 to ", most_pes, ", not ",
                        bootstrap::printable(text)));
   }
   return count;

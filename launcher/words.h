@@ -13,7 +13,7 @@ namespace twill::launcher {
 
 using Words = std::vector<std::string>;
 
-inline constexpr int kMostPes = 1 << 24;
+inline constexpr int most_pes = 1 << 24;
 
 // A failure for which shells have a status of their own.
 class CannotRun : public Error {
@@ -36,7 +36,7 @@ Words split(std::string_view text, std::string_view separators);
 // `list` holds words between blanks.
 bool is_among(std::string_view word, std::string_view list);
 
-// From 1 to kMostPes. Otherwise it throws an Error about `what`.
+// From 1 to most_pes. Otherwise it throws an Error about `what`.
 int parse_count(std::string_view text, std::string_view what);
 
 // As one would type it into a shell.
