@@ -43,6 +43,7 @@ libcore_la_SOURCES += \
   src/fabric/device_memory.cc src/fabric/device_memory.h \
   src/fabric/endpoint.cc src/fabric/endpoint.h \
   src/fabric/socket_watch.cc src/fabric/socket_watch.h \
+  src/memory/aligned_runs.cc src/memory/aligned_runs.h \
   src/memory/allocator.cc src/memory/allocator.h \
   src/memory/atomic.h \
   src/memory/memory_limit.cc src/memory/memory_limit.h \

@@ -15,15 +15,34 @@ std::optional<std::size_t> Allocator::allocate(std::size_t size, std::size_t ali
   const std::lock_guard lock(mutex_);
   if (size > capacity_) return std::nullopt;
   const std::size_t rounded = round_up(size, granule);
-  for (auto fit = free_by_size_.lower_bound({rounded, 0}); fit != free_by_size_.end(); ++fit) {
-    const auto [run_size, run_offset] = *fit;
-    const std::size_t offset = round_up(start_ + run_offset, alignment) - start_;
-    if (offset - run_offset > run_size - rounded) continue;
-    take(free_by_offset_.find(run_offset), offset, rounded);
-    blocks_[offset] = size;
-    return offset;
+  const std::optional<Run> run = shortest_fit(rounded, alignment);
+  if (!run) return std::nullopt;
+  const auto [run_size, run_offset] = *run;
+  const std::size_t offset = run_offset + run_size - room_in(*run, alignment);
+  take(free_by_offset_.find(run_offset), offset, rounded);
+  blocks_[offset] = size;
+  return offset;
+}
+
+std::optional<Allocator::Run> Allocator::shortest_fit(std::size_t size, std::size_t alignment) {
+  constexpr int most_tries = 16;
+  auto run = free_by_size_.lower_bound({size, 0});
+  for (int tries = 0; tries < most_tries; ++tries, ++run) {
+    if (run == free_by_size_.end()) return std::nullopt;
+    ++runs_tried_;
+    if (room_in(*run, alignment) >= size) return *run;
   }
-  return std::nullopt;
+  const auto [index, is_new] = free_by_alignment_.try_emplace(alignment);
+  if (is_new) {
+    for (const Run& each : free_by_size_) index->second.insert(each, room_in(each, alignment));
+  }
+  return index->second.first_with_room(size);
+}
+
+std::size_t Allocator::room_in(Run run, std::size_t alignment) const {
+  const auto [size, offset] = run;
+  const std::size_t padding = round_up(start_ + offset, alignment) - (start_ + offset);
+  return size - std::min(size, padding);
 }
 
 void Allocator::release(std::size_t offset) {
@@ -72,6 +91,13 @@ std::size_t Allocator::high_water() const {
   return high_water_;
 }
 
+std::uint64_t Allocator::search_steps() const {
+  const std::lock_guard lock(mutex_);
+  std::uint64_t steps = runs_tried_;
+  for (const auto& [alignment, index] : free_by_alignment_) steps += index.steps();
+  return steps;
+}
+
 void Allocator::take(Runs::iterator run, std::size_t offset, std::size_t size) {
   const auto [run_offset, run_size] = *run;
   remove_run(run);
@@ -99,12 +125,16 @@ void Allocator::add_run(std::size_t offset, std::size_t size) {
   if (size == 0) return;
   free_by_offset_.emplace(offset, size);
   free_by_size_.emplace(size, offset);
+  for (auto& [alignment, index] : free_by_alignment_) {
+    index.insert({size, offset}, room_in({size, offset}, alignment));
+  }
   free_bytes_ += size;
 }
 
 void Allocator::remove_run(Runs::iterator run) {
   free_bytes_ -= run->second;
   free_by_size_.erase({run->second, run->first});
+  for (auto& [alignment, index] : free_by_alignment_) index.erase({run->second, run->first});
   free_by_offset_.erase(run);
 }
 

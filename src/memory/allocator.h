@@ -10,6 +10,8 @@
 #include <set>
 #include <utility>
 
+#include "memory/aligned_runs.h"
+
 namespace twill {
 
 class Allocator {
@@ -38,10 +40,15 @@ class Allocator {
   std::size_t largest_free_run() const;
   // No byte from here on has ever been handed out.
   std::size_t high_water() const;
+  // The work that finding runs has taken so far, with the upkeep of the indexes.
+  std::uint64_t search_steps() const;
 
  private:
   using Runs = std::map<std::size_t, std::size_t>;
+  using Run = AlignedRuns::Run;
 
+  std::optional<Run> shortest_fit(std::size_t size, std::size_t alignment);
+  std::size_t room_in(Run run, std::size_t alignment) const;
   void take(Runs::iterator run, std::size_t offset, std::size_t size);
   void give_back(std::size_t offset, std::size_t size);
   void add_run(std::size_t offset, std::size_t size);
@@ -55,7 +62,10 @@ class Allocator {
   std::size_t high_water_ = 0;
   Runs blocks_;
   Runs free_by_offset_;
-  std::set<std::pair<std::size_t, std::size_t>> free_by_size_;
+  std::set<Run> free_by_size_;
+  // Only for those that have had a long search, so that most programs pay no upkeep.
+  std::map<std::size_t, AlignedRuns> free_by_alignment_;
+  std::uint64_t runs_tried_ = 0;
 };
 
 }  // namespace twill

@@ -4,7 +4,9 @@
 #include <fstream>
 #include <map>
 #include <random>
+#include <vector>
 
+#include "base/handles.h"
 #include "memory/allocator.h"
 #include "memory/memory_limit.h"
 
@@ -64,6 +66,68 @@ TEST(Allocator, RandomUseNeverOverlapsAndLeavesOnePiece) {
   for (const auto& block : blocks) heap.release(block.first);
   EXPECT_EQ(heap.largest_free_run(), capacity);
   EXPECT_EQ(heap.free_bytes(), capacity);
+}
+
+// Leaves many holes that are long enough for the aligned blocks, but badly placed.
+std::uint64_t steps_among_holes(std::size_t blocks, std::size_t alignment) {
+  Allocator heap(std::size_t{1} << 32);
+  std::vector<std::size_t> holes;
+  for (std::size_t i = 0; i < blocks; ++i) {
+    heap.allocate(16, 16);
+    holes.push_back(heap.allocate(alignment, 16).value_or(0));
+    heap.allocate(alignment - 16, 16);
+  }
+  for (const std::size_t hole : holes) heap.release(hole);
+  for (std::size_t i = 0; i < blocks; ++i) EXPECT_TRUE(heap.allocate(alignment, alignment));
+  return heap.search_steps();
+}
+
+TEST(Allocator, TenTimesTheHolesTakeAboutTenTimesTheSteps) {
+  for (const std::size_t alignment : {64U, 4096U}) {
+    EXPECT_LT(steps_among_holes(3000, alignment), 20 * steps_among_holes(300, alignment));
+  }
+}
+
+using Blocks = std::map<std::size_t, std::size_t>;
+
+std::optional<std::size_t> best_fit(const Blocks& blocks, std::size_t start, std::size_t size,
+                                    std::size_t alignment) {
+  std::optional<std::size_t> best;
+  std::size_t shortest = SIZE_MAX;
+  std::size_t hole = 0;
+  for (const auto& [end, length] : blocks) {
+    const std::size_t offset = round_up(start + hole, alignment) - start;
+    if (offset + size <= end && end - hole < shortest) {
+      best = offset;
+      shortest = end - hole;
+    }
+    hole = end + length;
+  }
+  return best;
+}
+
+TEST(Allocator, AmongManyHolesTakesTheShortestThatFitsAndFailsOnlyIfNoneDoes) {
+  constexpr std::size_t capacity = 1 << 16;
+  constexpr std::size_t start = 12 << 10;
+  Allocator heap(capacity, start);
+  Blocks blocks{{capacity, 0}};
+  std::mt19937 random(2);
+  int refusals = 0;
+  for (int step = 0; step < 6000; ++step) {
+    if (const auto victim = blocks.lower_bound(random() % capacity);
+        step % 3 == 0 && victim->second != 0) {
+      heap.release(victim->first);
+      blocks.erase(victim);
+      continue;
+    }
+    const std::size_t size = 16 * (1 + random() % 12);
+    const std::size_t alignment = 16U << random() % 10;
+    const std::optional<std::size_t> offset = heap.allocate(size, alignment);
+    ASSERT_EQ(offset, best_fit(blocks, start, size, alignment)) << step;
+    if (offset) blocks[*offset] = size;
+    refusals += offset ? 0 : 1;
+  }
+  EXPECT_GT(refusals, 100);
 }
 
 class MemoryLimit : public testing::Test {
