@@ -1,6 +1,6 @@
 #include "base/child.h"
 
-#include <sys/mman.h>
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -25,23 +25,33 @@ namespace {
 constexpr char kTold = 't';
 constexpr char kEnded = 'e';
 
-// Unlike a pipe it never fills, so the parent need only wait.
-UniqueFd memory_file() {
-  UniqueFd file(memfd_create("twill-child", MFD_CLOEXEC));
-  if (!file) throw_system_error("cannot make a file for a child process");
-  return file;
-}
-
-std::string contents(const UniqueFd& file) {
-  std::string text;
-  std::array<char, 4096> block{};
-  for (;;) {
-    const ssize_t count =
-        pread(file.get(), block.data(), block.size(), static_cast<off_t>(text.size()));
-    if (count <= 0) return text;
-    text.append(block.data(), static_cast<std::size_t>(count));
+// Carries the child's text. A memory file would count against `ulimit -f`.
+class Pipe {
+ public:
+  Pipe() {
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) throw_system_error("cannot make a pipe");
+    reader_.reset(ends[0]);
+    writer_.reset(ends[1]);
+    fcntl(reader_.get(), F_SETFL, O_NONBLOCK);
   }
-}
+
+  int writer() const { return writer_.get(); }
+
+  // Returns all that has come so far.
+  const std::string& drain() {
+    // One read: a child that writes without end must not keep its parent from the deadline.
+    std::vector<char> block(static_cast<std::size_t>(fcntl(reader_.get(), F_GETPIPE_SZ)));
+    const ssize_t count = read(reader_.get(), block.data(), block.size());
+    if (count > 0) text_.append(block.data(), static_cast<std::size_t>(count));
+    return text_;
+  }
+
+ private:
+  UniqueFd reader_;
+  UniqueFd writer_;
+  std::string text_;
+};
 
 std::string attempt(const RiskyStep& step, const Tell& tell) {
   try {
@@ -69,12 +79,14 @@ std::string attempt(const RiskyStep& step, const Tell& tell) {
 }
 
 // How the child ended, or nothing if it is still there.
-std::optional<std::string> await(pid_t child, Seconds limit) {
+std::optional<std::string> await(pid_t child, Seconds limit, Pipe& records, Pipe& printed) {
   const auto deadline = std::chrono::steady_clock::now() + limit;
   int status = 0;
   pid_t found = 0;
   while ((found = waitpid(child, &status, WNOHANG)) == 0) {
     if (std::chrono::steady_clock::now() > deadline) return std::nullopt;
+    records.drain();
+    printed.drain();
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   // A program that ignores SIGCHLD, or reaps every child, leaves no status.
@@ -86,23 +98,23 @@ std::optional<std::string> await(pid_t child, Seconds limit) {
 }  // namespace
 
 ChildOutcome run_in_child(const RiskyStep& step, Seconds limit) {
-  const UniqueFd records = memory_file();
-  const UniqueFd printed = memory_file();
+  Pipe records;
+  Pipe printed;
   const pid_t child = fork();
   if (child < 0) throw_system_error("cannot start a child process");
-  if (child == 0) be_child(step, records.get(), printed.get());
+  if (child == 0) be_child(step, records.writer(), printed.writer());
 
-  const std::optional<std::string> end = await(child, limit);
+  const std::optional<std::string> end = await(child, limit, records, printed);
   if (!end) {
     kill(child, SIGKILL);
     // A child that is stuck in a driver may not even die.
-    await(child, Seconds(2));
+    await(child, Seconds(2), records, printed);
   }
   ChildOutcome outcome{{},
-                       contents(printed),
+                       printed.drain(),
                        end.value_or(concat("did not finish within ", limit.count(), " s")),
                        true};
-  for (const std::string& record : split(contents(records), '\0')) {
+  for (const std::string& record : split(records.drain(), '\0')) {
     if (record.front() == kTold) {
       outcome.records.push_back(record.substr(1));
     } else {
