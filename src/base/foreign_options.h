@@ -13,7 +13,8 @@ struct ForeignOptions {
 
 inline constexpr auto kForeignOptions = std::to_array<ForeignOptions>({
     {"SYMMETRIC_HEAP_USE_HUGE_PAGES SYMMETRIC_HEAP_PAGE_SIZE",
-     "Twill uses huge pages where the system gives them."},
+     "Twill always asks for transparent huge pages. If one of these asks too, it says at start-up "
+     "which page size the heap has."},
     {"SYMMETRIC_HEAP_USE_MALLOC", "Twill maps the heap; SHMEM_HEAP_KIND says where."},
     {"DISABLE_ASLR_CHECK", "Twill works with randomised addresses."},
     {"TRAP_ON_ABORT BACKTRACE", "For more about a failure, set SHMEM_CHECK or SHMEM_HANG_TIMEOUT."},
@@ -21,7 +22,7 @@ inline constexpr auto kForeignOptions = std::to_array<ForeignOptions>({
     {"COLL_CROSSOVER COLL_SIZE_CROSSOVER COLL_RADIX *_ALGORITHM",
      "Twill picks each collective's algorithm from the team and the length."},
     {"BARRIERS_FLUSH", "oshrun forwards whole lines; call fflush where their order matters."},
-    {"TEAMS_MAX", "Twill holds at least 1,024 teams with no setting."},
+    {"TEAMS_MAX", "Twill holds up to 8,188 teams with no setting."},
     {"TEAM_SHARED_ONLY_SELF", "The nearest is SHMEM_DISABLE_SHM=1."},
     {"CMA_PUT_MAX CMA_GET_MAX", "Twill maps the memory of PEs on the same node."},
     {"OFI_ATOMIC_CHECKS_WARN", "Twill sends as messages the atomics that a provider lacks."},

@@ -1,6 +1,7 @@
 #include "base/options.h"
 
 #include <fnmatch.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -131,8 +132,8 @@ constexpr std::array kTable{
     entry<Switch, &Options::batch>("BATCH", "Pack streams of small operations into one message."),
     entry<Switch, &Options::check>(
         "CHECK",
-        "Report transfers outside an allocation, mismatched collectives, destroyed handles and "
-        "misused locks."),
+        "Also report transfers outside an allocation, and PEs that wait for each other in "
+        "collectives of different teams or in locks. Other misuse is an error even without it."),
     entry<TimeLimit, &Options::hang_timeout>(
         "HANG_TIMEOUT",
         "When a PE has been blocked this long, each PE prints what it waits in, and the job ends."),
@@ -176,15 +177,27 @@ std::vector<std::string> spellings(const Entry& entry) {
   return names;
 }
 
-void read_entry(const Entry& entry, const Variables& variables, Options& options) {
+std::optional<std::string> spelling_in_use(const Entry& entry, const Variables& variables) {
   for (const std::string& name : spellings(entry)) {
     const auto found = variables.find(name);
     if (found == variables.end()) continue;
     // A script's NAME=$UNSET asks for nothing, but the standard's flags are on with any value.
     if (found->second.empty() && entry.form != Presence::kForm) continue;
-    if (entry.parse(found->second, options)) return;
-    throw Error(concat(name, "=", found->second, " is not valid.\nGive ", entry.form, "."));
+    return name;
   }
+  return std::nullopt;
+}
+
+void read_entry(const Entry& entry, const Variables& variables, Options& options) {
+  const std::optional<std::string> name = spelling_in_use(entry, variables);
+  if (!name || entry.parse(variables.at(*name), options)) return;
+  throw Error(concat(*name, "=", variables.at(*name), " is not valid.\nGive ", entry.form, "."));
+}
+
+bool asks_for_huge_pages(const std::string& variable, std::string_view value) {
+  const std::string name = variable.substr(variable.find('_') + 1);
+  return (name == "SYMMETRIC_HEAP_USE_HUGE_PAGES" || name == "SYMMETRIC_HEAP_PAGE_SIZE") &&
+         !value.empty() && parse_switch(value).value_or(true);
 }
 
 std::vector<std::string> words(std::string_view text) {
@@ -239,9 +252,31 @@ ParsedOptions parse_options(const char* const* environment) {
   for (const Entry& entry : kTable) read_entry(entry, variables, parsed.options);
   if (parsed.options.hang_timeout == kForever) parsed.options.hang_timeout.reset();
   for (const auto& [name, value] : variables) {
-    if (auto warning = warning_for(name)) parsed.warnings.push_back(std::move(*warning));
+    if (asks_for_huge_pages(name, value)) {
+      parsed.options.huge_pages_request = name;
+    } else if (auto warning = warning_for(name)) {
+      parsed.warnings.push_back(std::move(*warning));
+    }
   }
   return parsed;
+}
+
+std::optional<std::string> variable_that_sets(std::string_view name) {
+  for (const Entry& entry : kTable) {
+    if (concat(kPrefix, entry.name) == name) return spelling_in_use(entry, read_variables(environ));
+  }
+  return std::nullopt;
+}
+
+std::string as_spelt(std::string_view name) {
+  return variable_that_sets(name).value_or(std::string(name));
+}
+
+std::string device_size_variable() {
+  const Options options = parse_options(environ).options;
+  const bool inherited = options.heap_kind == HeapKind::cuda && options.symmetric_size &&
+                         !options.device_symmetric_size;
+  return as_spelt(inherited ? "SHMEM_SYMMETRIC_SIZE" : "SHMEM_DEVICE_SYMMETRIC_SIZE");
 }
 
 std::vector<OptionRow> list_options(const Options& options) {
@@ -298,7 +333,7 @@ Twill reads these environment variables in `shmem_init`. `oshinfo` prints their 
 
 ## Variables of other runtimes
 
-Each of these draws one warning.
+Each of these draws one notice.
 
 | Variable | In Twill |
 |---|---|

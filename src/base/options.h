@@ -36,6 +36,7 @@ struct Options {
   bool batch = true;
   bool check = false;
   std::optional<Seconds> hang_timeout;
+  std::string huge_pages_request;  // The variable of another runtime's that asks for them, if any.
 };
 
 struct ParsedOptions {
@@ -45,6 +46,13 @@ struct ParsedOptions {
 
 // Reads a null-ended list of NAME=VALUE, such as environ. A bad value throws Error.
 ParsedOptions parse_options(const char* const* environment);
+
+// The variable in the environment that sets the option `name`, such as SMA_DEBUG for SHMEM_DEBUG.
+std::optional<std::string> variable_that_sets(std::string_view name);
+// For a message: that variable, or else `name`.
+std::string as_spelt(std::string_view name);
+// The same for the device heap's size, which SHMEM_SYMMETRIC_SIZE may give.
+std::string device_size_variable();
 
 // One row of the table, with the value that it has in some Options.
 struct OptionRow {

@@ -61,9 +61,9 @@ Region register_device_memory(Endpoint& endpoint, std::span<std::byte> bytes, in
   }
   throw Error(concat(choice.device, " cannot register ", format_bytes(bytes.size()),
                      " of GPU memory: ", error_text(status), ".\n",
-                     status == -FI_ENOMEM
-                         ? "Lower SHMEM_DEVICE_SYMMETRIC_SIZE to fit the GPU's BAR1 window."
-                         : enable_peer_memory));
+                     status == -FI_ENOMEM ? concat("Lower ", device_size_variable(),
+                                                   " to fit the GPU's BAR1 window.")
+                                          : enable_peer_memory));
 }
 
 }  // namespace twill::fabric

@@ -34,7 +34,8 @@ void require_same_request(std::span<const HostOffer> offers) {
   for (std::size_t pe = 1; pe < offers.size(); ++pe) {
     if (offers[pe].provider == offers[0].provider) continue;
     throw Error(concat("the PEs differ on the provider: ", request(0), ", and ", request(pe),
-                       ".\nGive SHMEM_OFI_PROVIDER and FI_PROVIDER the same values on all hosts."));
+                       ".\nGive ", as_spelt("SHMEM_OFI_PROVIDER"),
+                       " and FI_PROVIDER the same values on all hosts."));
   }
 }
 
@@ -142,13 +143,15 @@ Candidates by_domain(const Entries& entries, const Options& options) {
     found.entries.push_back(entry);
     found.pci_addresses.push_back(pci_address(*entry));
   }
-  if (seen.empty()) throw Error(explain_no_match("device", options, describe_entries(entries)));
+  if (seen.empty()) throw Error(explain_no_match("device", options, {}, describe_entries(entries)));
   return found;
 }
 
-Candidates by_network(const Entries& entries, std::vector<Network> networks, const Survey& survey,
+Candidates by_network(const Entries& entries, bool verbs, const Survey& survey,
                       const Options& options, std::span<const HostOffer> offers,
                       const Placement& placement) {
+  std::vector<Network> networks = verbs ? survey.verbs : survey.tcp;
+  const Filters filters = verbs ? Filters(verbs_filters) : Filters(tcp_filters);
   const auto entry_for = [&](const Network& network) -> const fi_info* {
     for (const fi_info* entry : entries) {
       if (source_address(*entry) == network.address &&
@@ -161,7 +164,7 @@ Candidates by_network(const Entries& entries, std::vector<Network> networks, con
   };
   std::erase_if(networks, [&](const Network& network) { return entry_for(network) == nullptr; });
   if (networks.empty())
-    throw Error(explain_no_match("network", options, describe_entries(entries)));
+    throw Error(explain_no_match("network", options, filters, describe_entries(entries)));
 
   std::vector<Network> best;
   const auto loopback = std::find_if(networks.begin(), networks.end(),
@@ -172,9 +175,13 @@ Candidates by_network(const Entries& entries, std::vector<Network> networks, con
     best = best_networks(networks, offers, placement.rank, !options.ofi_domain.empty());
   }
   if (best.empty()) {
+    const std::vector<std::string> settings = device_settings(options, filters);
     throw Error(concat("the other hosts cannot reach this one by ", describe(networks),
-                       ": each address is loopback, or is theirs too.\nName an interface that all "
-                       "hosts reach in SHMEM_OFI_DOMAIN, and unset FI_TCP_IFACE."));
+                       ": each address is loopback, or is theirs too.\n",
+                       settings.empty()
+                           ? "Bring up an interface that all hosts reach."
+                           : concat("Name an interface that all hosts reach, or unset ",
+                                    join(settings, " and "), ".")));
   }
   Candidates found;
   for (const Network& network : best) {
@@ -229,15 +236,15 @@ Choice choose(const Options& options, std::span<const HostOffer> offers,
   const bool uses_ip = std::any_of(entries.begin(), entries.end(), [](const fi_info* entry) {
     return !source_address(*entry).empty();
   });
-  const Candidates candidates = uses_ip ? by_network(entries, verbs ? survey.verbs : survey.tcp,
-                                                     survey, options, offers, placement)
-                                        : by_domain(entries, options);
+  const Candidates candidates = uses_ip
+                                    ? by_network(entries, verbs, survey, options, offers, placement)
+                                    : by_domain(entries, options);
   const fi_info& entry = *candidates.entries.at(
       pick_nearest(candidates.pci_addresses, placement.rank_on_host, placement.gpu_pci_address));
 
   // Its capabilities do not tell.
   if (provider == "shm" && !placement.single_host) {
-    throw Error("shm does not reach other hosts.\nUnset SHMEM_OFI_PROVIDER and FI_PROVIDER.");
+    throw Error(concat("shm does not reach other hosts.\nUnset ", provider_variable(), "."));
   }
   choice.info = copy_entry(entry);
   choice.provider = entry.fabric_attr->prov_name;

@@ -10,6 +10,8 @@
 #include "fabric/library.h"
 #include "fabric/queues.h"
 #include "fabric/rdma_devices.h"
+#include "fabric/survey.h"
+#include "fabric/verbs_probe.h"
 
 namespace twill::fabric {
 namespace {
@@ -24,37 +26,64 @@ std::optional<std::string> device_queue_problem(const std::string& name) {
   return std::nullopt;
 }
 
-std::string explain_absent(const std::string& layer, const Options& options) {
+struct Providers {
+  std::vector<std::string> built;
+  std::vector<std::string> usable;
+  bool filtered = false;  // FI_PROVIDER may hide more.
+
+  std::string describe() const {
+    return concat(filtered ? "Providers that FI_PROVIDER leaves: " : "Providers that exist here: ",
+                  usable.empty() ? "none" : join(usable), ".");
+  }
+};
+
+Providers find_providers(const Options& options) {
+  const bool filtered = !variable("FI_PROVIDER").empty();
+  if (filtered && may_fork()) {
+    const ChildOutcome outcome = run_in_child(
+        [&options](const Tell& tell) {
+          reload_without_filter();
+          tell(join(built_providers(), "\n"));
+          tell(join(describe_usable_providers(options.ofi_mr_mode), "\n"));
+        },
+        Seconds(20));
+    if (outcome.failure.empty()) {
+      return {split(outcome.records.at(0), '\n'), split(outcome.records.at(1), '\n')};
+    }
+    debug("cannot list the providers that FI_PROVIDER hides: " + outcome.failure);
+  }
+  return {built_providers(), describe_usable_providers(options.ofi_mr_mode), filtered};
+}
+
+std::string explain_absent(const std::string& layer, const Providers& providers) {
   const LibraryFacts& library = load_library();
   if (layer == "verbs") {
     return concat("libfabric ", library.version, " (", library.path,
                   ") has no verbs provider.\nPut one built with --enable-verbs first in "
                   "LD_LIBRARY_PATH.\n",
-                  list_providers(options));
+                  providers.describe());
   }
   return concat("libfabric ", library.version, " knows no provider '", layer, "'. It has ",
-                join(built_providers()), ".\nCorrect SHMEM_OFI_PROVIDER, or unset it.\n",
-                list_providers(options));
+                join(providers.built), ".\nCorrect ", provider_variable(), ", or unset it.\n",
+                providers.describe());
 }
 
 }  // namespace
 
-std::string list_providers(const Options& options) {
-  const std::vector<std::string> usable = describe_usable_providers(options.ofi_mr_mode);
-  return concat("Providers that exist here: ", usable.empty() ? "none" : join(usable), ".");
-}
+std::string list_providers(const Options& options) { return find_providers(options).describe(); }
 
 std::string explain_no_endpoint(const std::string& provider, const Options& options) {
   const std::string filter = variable("FI_PROVIDER");
-  const std::vector<std::string> built = built_providers();
+  const Providers providers = find_providers(options);
   for (const std::string& layer : split(provider, ';')) {
-    if (layer.starts_with('^') || std::count(built.begin(), built.end(), layer) != 0) continue;
-    if (filter.empty() || layer.starts_with("ofi_") || matches(layer + "*", filter)) {
-      return explain_absent(layer, options);
+    if (layer.starts_with('^') || std::ranges::count(providers.built, layer) != 0) continue;
+    if (!providers.filtered || layer.starts_with("ofi_") || matches(layer + "*", filter)) {
+      return explain_absent(layer, providers);
     }
   }
   if (options.ofi_mr_mode == MrMode::scalable && find_endpoints(provider, MrMode::basic)) {
-    return concat(provider, " refuses scalable memory registration.\nSet SHMEM_OFI_MR_MODE=basic.");
+    return concat(provider, " refuses scalable memory registration.\nSet ",
+                  as_spelt("SHMEM_OFI_MR_MODE"), "=basic.");
   }
   const std::string core = provider.substr(0, provider.find(';'));
   if (has_any_endpoint(core)) {
@@ -62,32 +91,38 @@ std::string explain_no_endpoint(const std::string& provider, const Options& opti
     if (problem) return *problem;
     return concat(provider,
                   " has no reliable endpoint with messages and RMA in a mode that Twill "
-                  "supports.\nChoose another with SHMEM_OFI_PROVIDER.\n",
-                  list_providers(options));
+                  "supports.\nChoose another with ",
+                  provider_variable(), ".\n", providers.describe());
   }
   if (!filter.empty() && !matches(core + "*", filter)) {
     return concat("FI_PROVIDER=", filter, " hides ", provider,
-                  ", or it has no device here.\nUnset FI_PROVIDER.\n", list_providers(options));
+                  ", or it has no device here.\nUnset FI_PROVIDER.\n", providers.describe());
   }
   return concat(provider,
                 " has no device on this host.\nSet FI_LOG_LEVEL=info to see why, or "
-                "choose another with SHMEM_OFI_PROVIDER.\n",
-                list_providers(options));
+                "choose another with ",
+                provider_variable(), ".\n", providers.describe());
 }
 
-std::string explain_no_match(std::string_view kind, const Options& options,
+std::vector<std::string> device_settings(const Options& options, Filters filters) {
+  std::vector<std::string> settings;
+  const auto add = [&settings](const std::string& name, const std::string& value) {
+    if (!value.empty()) settings.push_back(concat(name, "=", value));
+  };
+  add(as_spelt("SHMEM_OFI_DOMAIN"), options.ofi_domain);
+  add(as_spelt("SHMEM_OFI_FABRIC"), options.ofi_fabric);
+  for (const char* const name : filters) add(name, users_value(name));
+  return settings;
+}
+
+std::string explain_no_match(std::string_view kind, const Options& options, Filters filters,
                              std::string_view present) {
-  std::vector<std::string> filters;
-  if (!options.ofi_domain.empty()) filters.push_back("SHMEM_OFI_DOMAIN=" + options.ofi_domain);
-  if (!options.ofi_fabric.empty()) filters.push_back("SHMEM_OFI_FABRIC=" + options.ofi_fabric);
-  for (const char* name : {"FI_TCP_IFACE", "FI_VERBS_IFACE", "FI_VERBS_DEVICE_NAME"}) {
-    if (!variable(name).empty()) filters.push_back(concat(name, "=", variable(name)));
-  }
-  if (filters.empty()) {
+  const std::vector<std::string> settings = device_settings(options, filters);
+  if (settings.empty()) {
     return concat("no ", kind, " that libfabric offers is running. This host has: ", present,
                   ".\nBring one up with an address: on a single host, `ip link set lo up`.");
   }
-  return concat("no ", kind, " matches ", join(filters, " and "), ". This host has: ", present,
+  return concat("no ", kind, " matches ", join(settings, " and "), ". This host has: ", present,
                 ".\nName one of those, or unset the variable.");
 }
 
@@ -116,8 +151,8 @@ std::string explain_failure(const Choice& choice, std::string_view call, int sta
     if (limit && *limit < pinned_bytes + choice.pool_bytes) {
       return what + explain_pinning(*limit, pinned_bytes, choice.pool_bytes);
     }
-    return concat(what, "Memory ran out, with ", format_bytes(pinned_bytes),
-                  " registered. Lower SHMEM_SYMMETRIC_SIZE, or run fewer PEs on a node.");
+    return concat(what, "Memory ran out, with ", format_bytes(pinned_bytes), " registered. Lower ",
+                  as_spelt("SHMEM_SYMMETRIC_SIZE"), ", or run fewer PEs on a node.");
   }
   if (status == -FI_EMFILE) return what + "Raise the limit on open files with `ulimit -n`.";
   if (status == -FI_EADDRINUSE || status == -FI_EADDRNOTAVAIL) {

@@ -51,14 +51,21 @@ std::string locate() {
   return kFileName;
 }
 
+enum class Copy : bool { common, separate };
+
 struct Library {
-  Library() {
+  explicit Library(Copy copy) {
     // Restoring the handlers would leave a gap, in which a signal makes libinfinipath write a file.
     set_default("IPATH_NO_BACKTRACE", "1");
     const KeepSignalHandlers keep;
-    void* handle = dlopen(kFileName, RTLD_NOW | RTLD_NOLOAD);
-    facts.loaded_by_other = handle != nullptr;
-    if (handle == nullptr) handle = dlopen(locate().c_str(), RTLD_NOW);
+    void* handle = nullptr;
+    if (copy == Copy::separate) {
+      handle = dlmopen(LM_ID_NEWLM, load_library().path.c_str(), RTLD_NOW);
+    } else {
+      handle = dlopen(kFileName, RTLD_NOW | RTLD_NOLOAD);
+      facts.loaded_by_other = handle != nullptr;
+      if (handle == nullptr) handle = dlopen(locate().c_str(), RTLD_NOW);
+    }
     if (handle == nullptr) {
       throw Error(concat("libfabric cannot be loaded: ", dlerror(),
                          "\nInstall it on every node, or add its folder to LD_LIBRARY_PATH."));
@@ -101,9 +108,14 @@ struct Library {
 };
 
 // Never destroyed or unloaded: finalize may run from an exit handler.
-const Library& library() {
-  static const Library* const loaded = new Library;
+Library& library() {
+  static auto* const loaded = new Library(Copy::common);
   return *loaded;
+}
+
+std::set<std::string>& defaulted_variables() {
+  static auto* const names = new std::set<std::string>;
+  return *names;
 }
 
 InfoList query(const fi_info* hints, std::uint64_t flags = 0) {
@@ -145,7 +157,18 @@ std::string error_text(int status) { return library().strerror(std::abs(status))
 const LibraryFacts& load_library() { return library().facts; }
 
 void set_default(const char* name, const std::string& value) {
-  if (variable(name).empty()) setenv(name, value.c_str(), 1);
+  if (!variable(name).empty()) return;
+  setenv(name, value.c_str(), 1);
+  defaulted_variables().insert(name);
+}
+
+std::string users_value(const char* name) {
+  return defaulted_variables().contains(name) ? "" : variable(name);
+}
+
+void reload_without_filter() {
+  unsetenv("FI_PROVIDER");
+  library() = Library(Copy::separate);
 }
 
 std::vector<std::string> built_providers() {

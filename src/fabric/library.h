@@ -27,6 +27,9 @@ const LibraryFacts& load_library();
 // first call of a function below.
 void set_default(const char* name, const std::string& value);
 
+// The variable's value, unless set_default gave it.
+std::string users_value(const char* name);
+
 // The providers that libfabric was built with, whether or not they have a device here.
 std::vector<std::string> built_providers();
 
@@ -38,6 +41,10 @@ bool has_any_endpoint(const std::string& provider);
 
 // The providers that find_endpoints finds, each with its domains: "tcp;ofi_rxm (lo, eth0)".
 std::vector<std::string> describe_usable_providers(MrMode mode);
+
+// From here on, this process uses a second copy of libfabric, from which FI_PROVIDER hides nothing.
+// It is for a child that only lists providers: libfabric reads that variable once.
+void reload_without_filter();
 
 InfoList copy_entry(const fi_info& entry);
 

@@ -87,10 +87,15 @@ std::optional<std::string> queue_problem(const QueueSizes& sizes, const std::str
                   limits.max_qp_wr, ".\nUnset ", name, ", or lower it.");
   }
   if (sizes.completion_entries() <= limits.max_cqe) return std::nullopt;
+  std::vector<std::string> given;
+  for (const char* const name : {kUniverse, kTransmit, kReceive}) {
+    if (!users_value(name).empty()) given.emplace_back(name);
+  }
   return concat(kUniverse, "=", sizes.universe, ", ", kTransmit, "=", sizes.transmit, " and ",
                 kReceive, "=", sizes.receive, " need ", sizes.completion_entries(),
                 " completion entries, but the max_cqe of ", device, " is ", limits.max_cqe,
-                ".\nUnset those variables, or lower them.");
+                given.empty() ? ".\nSet those variables lower."
+                              : concat(".\nUnset or lower ", join(given, " and "), "."));
 }
 
 std::uint64_t pool_bytes(const QueueSizes& sizes, int peers) {
@@ -117,12 +122,13 @@ std::optional<std::uint64_t> pinning_limit() {
 
 std::string explain_pinning(std::uint64_t limit, std::uint64_t own_bytes,
                             std::uint64_t pool_bytes) {
-  return concat("RLIMIT_MEMLOCK is ", format_bytes(limit), ", but verbs must pin ",
-                format_bytes(own_bytes + pool_bytes), " (", format_bytes(own_bytes),
-                " of symmetric memory and buffers, and ", format_bytes(pool_bytes),
-                " of libfabric's).\nRaise it with `ulimit -l unlimited` (memlock in limits.conf; "
-                "LimitMEMLOCK for slurmd or sshd)",
-                limit > pool_bytes ? ", or lower SHMEM_SYMMETRIC_SIZE." : ".");
+  const ComparedSizes text{limit, own_bytes + pool_bytes};
+  return concat(
+      "RLIMIT_MEMLOCK is ", text(limit), ", but verbs must pin ", text(own_bytes + pool_bytes),
+      " (", text(own_bytes), " of symmetric memory and buffers, and ", text(pool_bytes),
+      " of libfabric's).\nRaise it with `ulimit -l unlimited` (memlock in limits.conf; "
+      "LimitMEMLOCK for slurmd or sshd)",
+      limit > pool_bytes ? concat(", or lower ", as_spelt("SHMEM_SYMMETRIC_SIZE"), ".") : ".");
 }
 
 }  // namespace twill::fabric

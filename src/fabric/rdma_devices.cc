@@ -11,6 +11,7 @@
 #include "base/handles.h"
 #include "base/system_files.h"
 #include "fabric/library.h"
+#include "fabric/survey.h"
 
 namespace twill::fabric {
 namespace {
@@ -158,8 +159,9 @@ std::string probe_problem(const RdmaDevice& device) {
     return explain_pinning(*limit, 0, pool_bytes(size_verbs_queues({}, 1, probe.limits), 1));
   }
   if (probe.call == "ibv_create_qp" && probe.failure == system_message(EOPNOTSUPP)) {
-    return "it has no reliable connections, which verbs needs.\nName the adapter's own provider in "
-           "SHMEM_OFI_PROVIDER.";
+    return concat(
+        "it has no reliable connections, which verbs needs.\nName the adapter's own provider in ",
+        provider_variable(), ".");
   }
   return concat(
       probe.call, " failed: ", probe.failure,

@@ -60,7 +60,8 @@ void survey_verbs(const Options& options, const std::string& subnet, Survey& sur
   } else if (!problems.empty()) {
     survey.verbs_problem = join(problems, "\n");
   } else {
-    survey.verbs_problem = explain_no_match("RDMA device", options, describe(usable));
+    survey.verbs_problem =
+        explain_no_match("RDMA device", options, verbs_filters, describe(usable));
   }
 }
 
@@ -106,6 +107,11 @@ std::string named_provider(const Options& options) {
   name = join(layers, ";");
   if (name == "ofi_rxm" || name == "auto") return {};
   return name == "verbs" || name == "tcp" ? name + ";ofi_rxm" : name;
+}
+
+std::string provider_variable() {
+  return variable_that_sets("SHMEM_OFI_PROVIDER")
+      .value_or(variable("FI_PROVIDER").empty() ? "SHMEM_OFI_PROVIDER" : "FI_PROVIDER");
 }
 
 std::uint64_t pinned_heap_bytes(const Options& options) {

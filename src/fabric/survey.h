@@ -18,6 +18,9 @@ inline constexpr const char* kTcp = "tcp;ofi_rxm";
 // pick.
 std::string named_provider(const Options& options);
 
+// The variable in which the user has named a provider, or else could.
+std::string provider_variable();
+
 struct Survey {
   std::vector<Network> tcp;
   std::vector<Network> verbs;    // On usable devices.

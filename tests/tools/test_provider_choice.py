@@ -35,6 +35,24 @@ class OneHost(Case):
         for result in (support.oshrun(2, program(), env=env), support.run(CHECK, env=env)):
             self.assert_refused(result, "knows no provider 'vrebs'", r"exist here: .*tcp;ofi_rxm")
 
+    def test_the_variable_that_named_an_unknown_provider_is_blamed(self):
+        for name in ("FI_PROVIDER", "SMA_OFI_PROVIDER"):
+            with self.subTest(name):
+                result = support.oshrun(2, program(), env=FABRIC | {name: "nosuch"})
+                self.assert_refused(
+                    result, r"It has .*\btcp\b", f"Correct {name},", r"exist here: .*tcp;ofi_rxm"
+                )
+                self.assertNotIn("SHMEM_OFI_PROVIDER", result.output)
+
+    def test_libfabric_2_lists_the_providers_that_a_filter_hides(self):
+        env = FABRIC | {"LD_LIBRARY_PATH": libfabric2(), "FI_PROVIDER": "nosuch"}
+        self.assert_refused(support.oshrun(2, program(), env=env), r"exist here: .*tcp;ofi_rxm")
+
+    def test_only_the_variables_that_bear_on_the_provider_are_blamed(self):
+        env = support.TCP | {"SMA_OFI_DOMAIN": "eth77", "FI_VERBS_IFACE": "ib0"}
+        cause = r"no network matches SMA_OFI_DOMAIN=eth77 and FI_TCP_IFACE=lo\. This host"
+        self.assert_refused(support.run(CHECK, env=env), cause)
+
     def test_a_provider_that_does_not_serve_is_told_apart(self):
         for env, cause in [
             ({"SHMEM_OFI_PROVIDER": "udp;ofi_rxm"}, "has no reliable endpoint"),
