@@ -18,11 +18,18 @@ struct ProgramImage {
   std::span<std::byte> relocated_constants;
   std::vector<std::span<std::byte>> constants;
   bool statically_linked = true;
-  std::uint64_t identity = 0;  // Differs between binaries.
-
-  std::size_t writable_bytes() const;
+  std::uint64_t identity = 0;  // Of the segments' sizes, and any build ID.
+  bool has_build_id = false;
+  std::uintptr_t base = 0;             // What the loader has added to the linker's addresses.
+  std::span<const std::byte> headers;  // The program headers.
 };
 
 const ProgramImage& program_image();
+
+// Differs between binaries, even those without a build ID.
+std::uint64_t binary_digest();
+
+// Adds to `digest` those of `bytes` that lie in the executable's read-only segments.
+std::uint64_t mix_constants(std::uint64_t digest, std::span<const std::byte> bytes);
 
 }  // namespace twill

@@ -80,8 +80,13 @@ class Segments {
     return std::nullopt;
   }
 
+  // In a job of several binaries, constants that differ are in no segment.
+  void note_omitted_constants() { omits_constants_ = true; }
+  bool omits_constants() const { return omits_constants_; }
+
  private:
   std::array<Segment, segment_count> table_{};
+  bool omits_constants_ = false;
 };
 
 }  // namespace twill

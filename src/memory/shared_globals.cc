@@ -5,19 +5,45 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 
 #include "base/error.h"
+#include "base/handles.h"
+#include "base/options.h"
 #include "base/signals.h"
+#include "memory/memory_file.h"
 #include "memory/program_image.h"
+#include "memory/unwatched.h"
 
 namespace twill {
 namespace {
 
-int globals_file = -1;
+using Piece = ProgramImage::Piece;
+
+// A program may close descriptors that it did not open, and then reuse their numbers.
+struct GlobalsFile {
+  int descriptor = -1;
+  dev_t device = 0;
+  ino_t inode = 0;
+
+  bool is_open() const {
+    struct stat now {};
+    return fstat(descriptor, &now) == 0 && now.st_dev == device && now.st_ino == inode;
+  }
+};
+
+GlobalsFile globals_file;
+// The first pieces of the data, which are mapped from a file, be it open or not.
+std::span<const Piece> shared_pieces;
+// Why the data is in no open file, whenever that is so.
+GlobalsSharing obstacle = GlobalsSharing::has_threads;
+// Whether this process, or a child of it, may yet start the library as a PE.
+bool awaits_init = false;
 // The forking thread's copy of the data, which becomes the child's.
 thread_local std::byte* fork_snapshot = nullptr;
 
@@ -40,126 +66,236 @@ bool transfer(long call, int file, std::span<std::byte> bytes, std::size_t posit
   return true;
 }
 
-// Leaves out pages of zeros, without touching those of .bss that the program never did.
-bool copy_to_file(const ProgramImage::Piece& piece, int file, std::size_t position, int page_map) {
-  constexpr std::uint64_t present_or_swapped = std::uint64_t{3} << 62;
-  const std::size_t page = page_size();
-  const std::size_t first_page = reinterpret_cast<std::uintptr_t>(piece.pages.data()) / page;
-  std::array<std::uint64_t, 512> states{};
-  for (std::size_t i = 0; i < piece.pages.size() / page; ++i) {
-    if (i % states.size() == 0 &&
-        !transfer(SYS_pread64, page_map, std::as_writable_bytes(std::span(states)),
-                  (first_page + i) * sizeof states[0])) {
-      states.fill(present_or_swapped);
+std::size_t size_of(std::span<const Piece> pieces) {
+  std::size_t size = 0;
+  for (const Piece& piece : pieces) size += piece.pages.size();
+  return size;
+}
+
+// Tells, in rising order, which pages of a piece may hold more than zeros. To read the others
+// would make the kernel fill them in.
+class UsedPages {
+ public:
+  explicit UsedPages(const Piece& piece)
+      : piece_(piece), shared_(std::ranges::any_of(shared_pieces, [&](const Piece& each) {
+          return &each == &piece;
+        })) {}
+
+  bool includes(std::size_t page) {
+    if (page % batch == 0) known_ = shared_ ? read_residence(page) : read_page_map(page);
+    if (!known_) return true;
+    if (shared_) return (resident_[page % batch] & 1) != 0;
+    constexpr std::uint64_t present_or_swapped = std::uint64_t{3} << 62;
+    return page * page_size() < piece_.initialized ||
+           (states_[page % batch] & present_or_swapped) != 0;
+  }
+
+ private:
+  static constexpr std::size_t batch = 512;
+
+  bool read_page_map(std::size_t page) {
+    const std::size_t first = reinterpret_cast<std::uintptr_t>(piece_.pages.data()) / page_size();
+    return transfer(SYS_pread64, page_map_.get(), std::as_writable_bytes(std::span(states_)),
+                    (first + page) * sizeof states_[0]);
+  }
+
+  // A file's page that is swapped out looks like one that was never used.
+  bool read_residence(std::size_t page) {
+    const auto rest = piece_.pages.subspan(page * page_size());
+    struct sysinfo system {};
+    return sysinfo(&system) == 0 && system.totalswap == 0 &&
+           mincore(rest.data(), std::min(rest.size(), batch * page_size()), resident_.data()) == 0;
+  }
+
+  const Piece& piece_;
+  bool shared_;
+  bool known_ = false;
+  UniqueFd page_map_{open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC)};
+  std::array<std::uint64_t, batch> states_{};
+  std::array<unsigned char, batch> resident_{};
+};
+
+// Gives `copy` each page that is not all zeros, and its position. Stops if that returns false.
+template <typename Copy>
+bool copy_pages(std::span<const Piece> pieces, const Copy& copy) {
+  std::size_t position = 0;
+  for (const Piece& piece : pieces) {
+    UsedPages used(piece);
+    for (std::size_t i = 0; i < piece.pages.size() / page_size(); ++i, position += page_size()) {
+      const auto page = piece.pages.subspan(i * page_size(), page_size());
+      if (used.includes(i) && !is_zero(page) && !copy(page, position)) return false;
     }
-    const bool touched = (states[i % states.size()] & present_or_swapped) != 0;
-    const auto bytes = piece.pages.subspan(i * page, page);
-    if ((i * page >= piece.initialized && !touched) || is_zero(bytes)) continue;
-    if (!transfer(SYS_pwrite64, file, bytes, position + i * page)) return false;
   }
   return true;
 }
 
-bool move_into(int file, const ProgramImage& image, int page_map) {
-  std::size_t position = 0;
-  for (const auto& piece : image.writable) {
-    if (!copy_to_file(piece, file, position, page_map)) return false;
-    position += piece.pages.size();
-  }
-  position = 0;
-  for (const auto& piece : image.writable) {
-    if (mmap(piece.pages.data(), piece.pages.size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-             file, static_cast<off_t>(position)) == MAP_FAILED) {
-      fatal(concat("cannot map the program's global variables: ", system_message(errno)));
+// Moves the pages at `from` over the pieces, and returns those that it could replace.
+std::span<const Piece> replace(std::span<const Piece> pieces, std::byte* from) {
+  for (std::size_t done = 0; done < pieces.size(); ++done) {
+    const auto to = pieces[done].pages;
+    if (mremap(from, to.size(), to.size(), MREMAP_MAYMOVE | MREMAP_FIXED, to.data()) ==
+        MAP_FAILED) {
+      return pieces.first(done);
     }
-    position += piece.pages.size();
+    from += to.size();
   }
+  return pieces;
+}
+
+// Away from the standard streams, which may be closed, and from the numbers that programs pick.
+UniqueFd renumbered(UniqueFd file) {
+  for (const int lowest : {200, 3}) {
+    if (UniqueFd copy(fcntl(file.get(), F_DUPFD_CLOEXEC, lowest)); copy) return copy;
+  }
+  return {};
+}
+
+// The file is mapped elsewhere first, so that a failure leaves the data as it was.
+bool move_to_file(std::span<const Piece> pieces) {
+  UniqueFd file = renumbered(create_memory_file("twill-globals", size_of(pieces)));
+  struct stat status {};
+  if (fstat(file.get(), &status) != 0) return false;
+  Mapping pages = Mapping::shared(file.get(), size_of(pieces));
+  const BlockedSignals blocked(Faults::blocked);
+  const auto write_page = [&file](std::span<std::byte> page, std::size_t position) {
+    return transfer(SYS_pwrite64, file.get(), page, position);
+  };
+  if (!copy_pages(pieces, write_page)) return false;
+  const std::span<const Piece> moved = replace(pieces, pages.data());
+  if (moved.size() > shared_pieces.size()) shared_pieces = moved;
+  if (moved.size() < pieces.size()) return false;
+  pages.release();
+  globals_file = {file.release(), status.st_dev, status.st_ino};
   return true;
+}
+
+GlobalsSharing try_to_share() {
+  if (globals_file.is_open()) return GlobalsSharing::shared;
+  const ProgramImage& image = program_image();
+  // The C library's own state would be shared with a child before any fork handler ran.
+  if (image.statically_linked) return GlobalsSharing::static_executable;
+  try {
+    // Another thread's write between the copy and the mapping would be lost; so would a handler's.
+    if (thread_count() == 1) {
+      obstacle =
+          move_to_file(image.writable) ? GlobalsSharing::file_closed : GlobalsSharing::refused;
+    }
+  } catch (const FileTooLarge&) {
+    obstacle = GlobalsSharing::file_too_large;
+  } catch (const Error&) {
+    obstacle = GlobalsSharing::refused;
+  }
+  return globals_file.is_open() ? GlobalsSharing::shared : obstacle;
+}
+
+bool read_file_into(std::byte* snapshot) {
+  const int file = globals_file.descriptor;
+  for (off_t start = 0, end = 0; (start = lseek(file, end, SEEK_DATA)) >= 0;) {
+    end = lseek(file, start, SEEK_HOLE);
+    if (end <= start ||
+        !transfer(SYS_pread64, file, {snapshot + start, static_cast<std::size_t>(end - start)},
+                  static_cast<std::size_t>(start))) {
+      return false;
+    }
+  }
+  return errno == ENXIO;
 }
 
 void take_snapshot() {
-  if (globals_file < 0) return;
-  const std::size_t size = program_image().writable_bytes();
-  void* const copy = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+  if (shared_pieces.empty()) return;
+  void* const copy = mmap(nullptr, size_of(shared_pieces), PROT_READ | PROT_WRITE,
                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  bool copied = copy != MAP_FAILED;
-  fork_snapshot = static_cast<std::byte*>(copy);
-  for (off_t start = 0, end = 0; copied && (start = lseek(globals_file, end, SEEK_DATA)) >= 0;) {
-    end = lseek(globals_file, start, SEEK_HOLE);
-    copied = end > start && transfer(SYS_pread64, globals_file,
-                                     {fork_snapshot + start, static_cast<std::size_t>(end - start)},
-                                     static_cast<std::size_t>(start));
-  }
-  // The search for data ends with ENXIO, unless the program has closed the file.
-  if (!copied || errno != ENXIO) {
+  if (copy == MAP_FAILED) {
     fatal(concat("fork: cannot copy the global variables for the child: ", system_message(errno)));
   }
+  fork_snapshot = static_cast<std::byte*>(copy);
+  if (globals_file.is_open() && read_file_into(fork_snapshot)) return;
+  copy_pages(shared_pieces, [](std::span<std::byte> page, std::size_t position) {
+    copy_unwatched(page, fork_snapshot + position);
+    return true;
+  });
 }
 
 void drop_snapshot() {
-  if (globals_file >= 0) munmap(fork_snapshot, program_image().writable_bytes());
+  if (!shared_pieces.empty()) munmap(fork_snapshot, size_of(shared_pieces));
 }
 
 void install_snapshot() {
-  if (globals_file < 0) return;
-  std::byte* next = fork_snapshot;
-  for (const auto& piece : program_image().writable) {
-    const std::size_t size = piece.pages.size();
-    if (mremap(next, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, piece.pages.data()) == MAP_FAILED) {
-      report(concat("fork: cannot give the child its global variables: ", system_message(errno)));
-      _exit(1);
-    }
-    next += size;
+  if (replace(shared_pieces, fork_snapshot).size() < shared_pieces.size()) {
+    report(concat("fork: cannot give the child its global variables: ", system_message(errno)));
+    _exit(1);
   }
-  close(globals_file);
-  globals_file = -1;
+  if (globals_file.is_open()) close(globals_file.descriptor);
+  globals_file = {};
+  shared_pieces = {};
+  if (awaits_init) try_to_share();
 }
 
-// Registered at load time, so that the snapshot follows the program's own prepare handlers, and
-// is in place before its child handlers write anything.
-[[gnu::constructor]] void register_fork_handlers() {
+// A process that no launcher has started has no peers, and is left as it is.
+bool may_have_peers() {
+  if (std::getenv("PMI_FD") == nullptr && std::getenv("PMIX_RANK") == nullptr) return false;
+  return !parse_options(environ).options.disable_shm;
+}
+
+// OpenMP, MPI and CUDA start threads before shmem_init, but after this.
+[[gnu::constructor]] void share_at_load() {
+  // Registered now, so that the snapshot follows the program's own prepare handlers, and is in
+  // place before its child handlers write anything.
   pthread_atfork(take_snapshot, drop_snapshot, install_snapshot);
+  const int error = errno;
+  try {
+    awaits_init = may_have_peers();
+    if (awaits_init) try_to_share();
+  } catch (const std::exception&) {
+    // shmem_init meets the same fault, and reports it.
+  }
+  errno = error;
 }
 
 }  // namespace
 
 GlobalsSharing share_globals() {
-  if (globals_file >= 0) return GlobalsSharing::shared;
-  const ProgramImage& image = program_image();
-  // The C library's own state would be shared with a child before any fork handler ran.
-  if (image.statically_linked) return GlobalsSharing::static_executable;
-  // Another thread's write between the copy and the mapping would be lost; so would a handler's.
-  if (thread_count() != 1) return GlobalsSharing::has_threads;
-
-  UniqueFd file = create_memory_file("twill-globals", image.writable_bytes());
-  const UniqueFd page_map(open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC));
-  const BlockedSignals blocked(Faults::blocked);
-  if (move_into(file.get(), image, page_map.get())) globals_file = file.release();
-  return globals_file >= 0 ? GlobalsSharing::shared : GlobalsSharing::refused;
+  awaits_init = false;
+  return try_to_share();
 }
 
-int shared_globals_file() { return globals_file; }
+int shared_globals_file() { return globals_file.descriptor; }
 
 std::string_view explain(GlobalsSharing sharing) {
   switch (sharing) {
     case GlobalsSharing::shared:
       return "mapped";
     case GlobalsSharing::has_threads:
-      return "the program had threads before it initialised the library";
+      return "the program had threads before Twill was loaded";
     case GlobalsSharing::static_executable:
       return "the program is linked statically";
+    case GlobalsSharing::file_closed:
+      return "the program closed Twill's file of them and started threads, before shmem_init";
+    case GlobalsSharing::file_too_large:
+      return "they take a larger memory file than `ulimit -f` allows";
     case GlobalsSharing::refused:
       break;
   }
   return "they could not be copied to shared memory";
 }
 
-UniqueFd create_memory_file(const char* label, std::size_t size) {
-  UniqueFd file(memfd_create(label, MFD_CLOEXEC));
-  if (!file || ftruncate(file.get(), static_cast<off_t>(size)) != 0) {
-    throw_system_error(concat("cannot create ", format_bytes(size), " of shared memory"));
+std::string_view remedy_for(GlobalsSharing sharing) {
+  switch (sharing) {
+    case GlobalsSharing::has_threads:
+      return "Link the library that starts them before -ltwill, or have it start none, as with "
+             "OPENBLAS_NUM_THREADS=1.\nIf Twill is loaded late, as by Python, load it first or "
+             "name it in LD_PRELOAD.";
+    case GlobalsSharing::static_executable:
+      return "Link it without -static.";
+    case GlobalsSharing::file_closed:
+      return "Call shmem_init before either.";
+    case GlobalsSharing::file_too_large:
+      return "Raise that with `ulimit -f unlimited`.";
+    case GlobalsSharing::shared:
+    case GlobalsSharing::refused:
+      break;
   }
-  return file;
+  return "Raise `ulimit -v` and `ulimit -n`, or free some memory.";
 }
 
 int thread_count() {

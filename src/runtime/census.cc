@@ -12,6 +12,7 @@
 #include "memory/memory_limit.h"
 #include "memory/program_image.h"
 #include "runtime/agreement.h"
+#include "runtime/binaries.h"
 
 namespace twill::runtime {
 namespace {
@@ -51,7 +52,7 @@ Card make_card(const Options& options, GlobalsSharing globals, bool many_threads
   // Memory files are passed over a socket whose name is known in one network namespace.
   struct stat network {};
   stat("/proc/self/ns/net", &network);
-  return {program_image().identity,
+  return {binary_digest(),
           machine,
           mix(mix(machine, network.st_ino), host_name()),
           allowed_cpus().digest,
@@ -71,20 +72,17 @@ std::string describe_difference(const Card& first, const Card& other) {
     const auto text = [](std::uint64_t size) {
       return size == unset ? "unset" : concat(size, " bytes");
     };
-    return concat(" have different heap sizes: ", name, " is ", text(a), " and ", text(b),
+    return concat(" have different heap sizes: ", as_spelt(name), " is ", text(a), " and ", text(b),
                   ".\nGive all PEs the same value.");
   };
-  if (first.program != other.program) {
-    return " run different binaries, so their global variables do not match.\nStart the same build "
-           "on all hosts.";
-  }
   if (first.heap_size != other.heap_size)
     return sizes("SHMEM_SYMMETRIC_SIZE", first.heap_size, other.heap_size);
   if (first.device_heap_size != other.device_heap_size) {
     return sizes("SHMEM_DEVICE_SYMMETRIC_SIZE", first.device_heap_size, other.device_heap_size);
   }
-  if (first.heap_kind != other.heap_kind)
-    return " differ in SHMEM_HEAP_KIND.\nGive all PEs the same value.";
+  if (first.heap_kind != other.heap_kind) {
+    return concat(" differ in ", as_spelt("SHMEM_HEAP_KIND"), ".\nGive all PEs the same value.");
+  }
   return {};
 }
 
@@ -117,11 +115,24 @@ void find_hosts(Census& census, std::span<const Card> cards, std::size_t me) {
   }
 }
 
+void find_static_data(Census& census, bootstrap::Job& job, std::span<const Card> cards) {
+  const auto is_like_first = [&](const Card& card) { return card.program == cards[0].program; };
+  if (std::ranges::all_of(cards, is_like_first)) {
+    census.globals_positions.assign(census.neighbours.size(), census.static_data.positions());
+    return;
+  }
+  CommonData common = find_common_data(job);
+  census.static_data = std::move(common.mine);
+  for (const int pe : census.neighbours) {
+    census.globals_positions.push_back(common.positions[static_cast<std::size_t>(pe)]);
+  }
+}
+
 }  // namespace
 
 Census take_census(bool many_threads, const shm::Rendezvous::Invitation& invitation) {
-  // Globals must move before the launcher's library starts a thread, but a fault is best reported
-  // afterwards: once, and with the PE's number.
+  // Globals that have not moved yet must do so before the launcher's library starts a thread, but a
+  // fault is best reported afterwards: once, and with the PE's number.
   ParsedOptions parsed;
   GlobalsSharing globals = GlobalsSharing::refused;
   std::exception_ptr fault;
@@ -139,12 +150,13 @@ Census take_census(bool many_threads, const shm::Rendezvous::Invitation& invitat
   if (job.rank() == 0 && !std::exchange(warned, true)) {
     for (const std::string& warning : parsed.warnings) report(warning);
   }
+  Census census;
   const std::vector<Card> cards = on_all_pes(job, [&] {
     if (fault) std::rethrow_exception(fault);
+    census.static_data = whole_static_data();
     return make_card(parsed.options, globals, many_threads, invitation);
   });
 
-  Census census;
   census.options = parsed.options;
   for (std::size_t pe = 0; pe < cards.size(); ++pe) {
     const std::string difference = describe_difference(cards.front(), cards[pe]);
@@ -155,6 +167,7 @@ Census take_census(bool many_threads, const shm::Rendezvous::Invitation& invitat
     census.any_many_threads = census.any_many_threads || cards[pe].many_threads;
   }
   find_hosts(census, cards, static_cast<std::size_t>(job.rank()));
+  find_static_data(census, job, cards);
   return census;
 }
 

@@ -1,4 +1,5 @@
-// Who is in the job, where, and on what all agree. It takes one exchange.
+// Who is in the job, where, and on what all agree. It takes one exchange, and one more if the
+// PEs run different binaries.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +8,7 @@
 #include "base/options.h"
 #include "bootstrap/job.h"
 #include "memory/shared_globals.h"
+#include "memory/static_data.h"
 #include "shm/rendezvous.h"
 
 namespace twill::runtime {
@@ -23,6 +25,8 @@ struct Census {
   GlobalsSharing globals = GlobalsSharing::shared;  // The first obstacle on a shared host.
   std::uint64_t memory_share = 0;                   // The least of all PEs'.
   shm::Rendezvous::Invitation invitation;           // Of this host's first PE.
+  StaticData static_data;
+  std::vector<GlobalsPositions> globals_positions;  // Of the neighbours.
 };
 
 // Reads the options and joins the job. It ends the job if the PEs do not fit together.

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "base/options.h"
 #include "comm/call.h"
 #include "runtime/device_memory.h"
 
@@ -39,18 +40,26 @@ std::optional<std::size_t> Heap::place(std::size_t size, std::size_t alignment) 
   return offset;
 }
 
-void Heap::explain_refusal(std::size_t size) const {
+void Heap::explain_refusal(std::size_t size, std::size_t alignment) const {
   if (world_.rank() != 0) return;
   const std::size_t free = allocator_.free_bytes();
   const std::size_t run = allocator_.largest_free_run();
+  const std::string variable =
+      segment_ == SegmentId::device_heap ? device_size_variable() : as_spelt(size_option_);
+  const std::size_t start = round_up(allocator_.high_water(), std::max<std::size_t>(alignment, 1));
   const std::string advice =
-      size > max_segment_size ? concat("No value of ", size_option_, " makes a heap that large.")
-                              : concat("Raise ", size_option_, " to ",
-                                       ((allocator_.high_water() + size) >> 20) + 1, "M or more.");
-  report(concat(comm::current_call, '(', format_bytes(size), ") failed: ", format_bytes(free),
-                " of the ", format_bytes(allocator_.capacity()), " heap are free",
-                run < free ? concat(", at most ", format_bytes(run), " in one piece") : "", ".\n",
-                advice));
+      size > max_segment_size
+          ? concat("No value of ", variable, " makes a heap that large.")
+          : concat("Raise ", variable, " to ", ((start + size) >> 20) + 1, "M or more.");
+  const ComparedSizes text{size, free, run, allocator_.capacity()};
+  std::string obstacle;
+  if (run >= size) {
+    obstacle = concat(", but too few after any multiple of ", format_bytes(alignment));
+  } else if (run < free) {
+    obstacle = concat(", at most ", text(run), " in one piece");
+  }
+  report(concat(comm::current_call, '(', text(size), ") failed: ", text(free), " of the ",
+                text(allocator_.capacity()), " heap are free", obstacle, ".\n", advice));
 }
 
 void* Heap::allocate(std::size_t size, std::size_t alignment, Fill fill) {
@@ -70,10 +79,10 @@ void* Heap::allocate(std::size_t size, std::size_t alignment, Fill fill) {
   barrier({Routine::allocate, on_device, size, alignment});
   if (offset) return address(*offset);
   if (valid) {
-    explain_refusal(size);
+    explain_refusal(size, alignment);
   } else if (world_.rank() == 0) {
-    report(comm::in_current_call(concat(
-        "the alignment ", alignment, " is not a power of two up to ", format_bytes(most_aligned))));
+    report(comm::in_current_call(
+        concat("the alignment ", alignment, " is not a power of two up to ", most_aligned)));
   }
   return nullptr;
 }
@@ -109,7 +118,7 @@ void* Heap::reallocate(void* block, std::size_t size) {
     allocator_.release(old.offset);
   }
   barrier(signature);
-  if (!offset) explain_refusal(size);
+  if (!offset) explain_refusal(size, 0);
   return offset ? address(*offset) : nullptr;
 }
 

@@ -27,7 +27,7 @@ class Heap {
   std::optional<std::size_t> place(std::size_t size, std::size_t alignment);
   Allocator::Block block_at(const void* address) const;
   void barrier(const coll::Signature& signature);
-  void explain_refusal(std::size_t size) const;
+  void explain_refusal(std::size_t size, std::size_t alignment) const;
   std::byte* address(std::size_t offset) const;
 
   coll::Group& world_;

@@ -4,9 +4,18 @@
 
 #include "base/error.h"
 #include "config.h"
+#include "memory/heap_pages.h"
 
 namespace twill::runtime {
 namespace {
+
+HeapPages host_heap_pages(const Paths& paths) {
+  return find_heap_pages(paths.node->segments().address({SegmentId::heap, 0}));
+}
+
+bool has_host_heap(const Paths& paths) {
+  return !paths.node->segments()[SegmentId::heap].storage.empty();
+}
 
 std::string describe_choices(Runtime& runtime) {
   const Paths& paths = runtime.paths();
@@ -27,6 +36,7 @@ std::string describe_choices(Runtime& runtime) {
       line("MR mode", choice != nullptr ? choice->mr_mode : "none"),
       line("heap", concat(format_bytes(runtime.default_heap().allocator().capacity()), " a PE, in ",
                           options.heap_kind == HeapKind::cuda ? "device" : "host", " memory")),
+      has_host_heap(paths) ? line("heap pages", format_bytes(host_heap_pages(paths).size)) : "",
       line("on-node heap", options.disable_shm ? disabled : "shared memory"),
       line("on-node globals", globals),
       line("off-node", paths.census.single_host ? "no such peers" : fabric),
@@ -39,6 +49,14 @@ std::string describe_choices(Runtime& runtime) {
 void print_info(Runtime& runtime) {
   const Options& options = runtime.paths().census.options;
   if (options.debug) debug(describe_choices(runtime));
+  static bool answered = false;
+  if (runtime.my_pe() == 0 && !options.huge_pages_request.empty() &&
+      !std::exchange(answered, true)) {
+    report(has_host_heap(runtime.paths())
+               ? host_heap_pages(runtime.paths()).answer(options.huge_pages_request)
+               : concat(options.huge_pages_request,
+                        " has no effect, as there is no heap in host memory."));
+  }
   if (runtime.my_pe() != 0 || !(options.print_version || options.print_info)) return;
   std::string text = PACKAGE_STRING " (OpenSHMEM 1.6)\n";
   if (options.print_info) text += describe_options(options) + describe_choices(runtime);

@@ -3,7 +3,9 @@
 #include <numeric>
 
 #include "base/hash.h"
+#include "fabric/survey.h"
 #include "memory/allocator.h"
+#include "memory/memory_file.h"
 #include "runtime/agreement.h"
 #include "runtime/device_heap.h"
 
@@ -46,10 +48,10 @@ FabricPlan choose_fabric(Job& job, const Census& census) {
   for (std::size_t pe = 0; pe < cards.size(); ++pe) {
     plan.pins = plan.pins || cards[pe].pins;
     if (cards[pe].provider == cards.front().provider) continue;
-    fail_together(
-        job, static_cast<int>(pe),
-        concat("PE 0 has the provider ", cards.front().provider.data(), " and PE ", pe, " has ",
-               cards[pe].provider.data(), ".\nGive all PEs the same SHMEM_OFI_PROVIDER."));
+    fail_together(job, static_cast<int>(pe),
+                  concat("PE 0 has the provider ", cards.front().provider.data(), " and PE ", pe,
+                         " has ", cards[pe].provider.data(), ".\nGive all PEs the same ",
+                         fabric::provider_variable(), "."));
   }
   if (job.rank() == 0) {
     for (const std::string& notice : plan.choice->notices) report(notice);
@@ -66,29 +68,36 @@ std::size_t heap_size(const Census& census, bool pinned) {
                     pinned ? 512 * mebibyte : max_segment_size);
   }
   if (*options.symmetric_size > max_segment_size) {
-    throw Error(concat("SHMEM_SYMMETRIC_SIZE is ", format_bytes(*options.symmetric_size),
-                       ", and a heap holds at most ", format_bytes(max_segment_size)));
+    const ComparedSizes text{*options.symmetric_size, max_segment_size};
+    throw Error(concat(as_spelt("SHMEM_SYMMETRIC_SIZE"), " is ", text(*options.symmetric_size),
+                       ", and a heap holds at most ", text(max_segment_size), ".\nLower it."));
   }
   return round_up(*options.symmetric_size, Allocator::granule);
 }
 
+// Null on all PEs if a limit keeps any from making the file that its neighbours would map.
 std::unique_ptr<shm::Node> make_node(Job& job, const Census& census, bool pinned) {
   std::unique_ptr<shm::Node> node;
-  on_all_pes(job, [&] {
+  std::string notice;
+  const auto made = on_all_pes(job, [&] {
     const std::size_t size = heap_size(census, pinned);
     // A size that the user gave may just hold blocks that are aligned to more than a page.
     const std::size_t skew = census.options.symmetric_size ? 0 : shm::socket_buffer_skew;
     const bool shareable = !census.options.disable_shm && census.neighbours.size() > 1;
     try {
-      node = std::make_unique<shm::Node>(job.rank(), job.size(), size, skew, shareable);
+      node = std::make_unique<shm::Node>(job.rank(), job.size(), size, skew, shareable,
+                                         census.static_data);
+    } catch (const FileTooLarge& error) {
+      notice = error.notice_for_heap();
     } catch (const Error& error) {
-      throw Error(
-          concat("cannot make a heap of ", format_bytes(size), ": ", error.what(),
-                 "\nLower SHMEM_SYMMETRIC_SIZE, or raise the limits that `ulimit -v -f` shows."));
+      throw Error(concat("cannot make a heap of ", format_bytes(size), ": ", error.what(),
+                         "\nLower ", as_spelt("SHMEM_SYMMETRIC_SIZE"), ", or raise `ulimit -v`."));
     }
-    return true;
+    return static_cast<char>(node != nullptr);
   });
-  return node;
+  const auto failed = std::find(made.begin(), made.end(), 0);
+  if (failed - made.begin() == job.rank()) report(notice);
+  return failed == made.end() ? std::move(node) : nullptr;
 }
 
 // Returns whether it worked on all hosts.
@@ -98,7 +107,8 @@ bool map_neighbours(Job& job, const Census& census, shm::Rendezvous& rendezvous,
   if (with_globals) files.push_back(shared_globals_file());
   std::string cause;
   const auto map = [&](std::size_t member, std::span<const int> theirs) {
-    node.map_peer(census.neighbours[member], theirs.front(), with_globals ? theirs.back() : -1);
+    node.map_peer(census.neighbours[member], theirs.front(), with_globals ? theirs.back() : -1,
+                  census.globals_positions[member]);
   };
   try {
     if (census.neighbours.size() > 1) {
@@ -169,9 +179,15 @@ Paths open_paths(bool many_threads) {
     if (needs_fabric && !plan.choice) plan = choose_fabric(job, census);
     paths.node.reset();
     paths.node = make_node(job, census, plan.pins);
+    if (!paths.node) continue;
     if (disable_shm || !census.hosts_are_shared ||
         map_neighbours(job, census, rendezvous, *paths.node))
       break;
+  }
+  static bool told = false;
+  if (paths.are_split() && job.rank() == 0 && !std::exchange(told, true)) {
+    report(concat("global variables go by the fabric even on a node, which is much slower: ",
+                  explain(census.globals), ".\n", remedy_for(census.globals)));
   }
   paths.node_of = census.host_of;
   if (census.options.disable_shm) std::iota(paths.node_of.begin(), paths.node_of.end(), 0);

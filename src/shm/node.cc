@@ -4,68 +4,62 @@
 
 #include <algorithm>
 
-#include "base/error.h"
-#include "memory/program_image.h"
-#include "memory/shared_globals.h"
+#include "memory/memory_file.h"
+#include "memory/unwatched.h"
 
 namespace twill::shm {
 namespace {
 
 constexpr std::size_t huge_page = 2 << 20;
 
-// A sanitizer would report the red zones between variables, and would take a loop for memcpy.
-[[gnu::no_sanitize_address]] void copy_unwatched(std::span<const std::byte> from, std::byte* to) {
-  const auto* const words = reinterpret_cast<const volatile std::uint64_t*>(from.data());
-  for (std::size_t i = 0; i < from.size() / sizeof *words; ++i) {
-    reinterpret_cast<std::uint64_t*>(to)[i] = words[i];
-  }
-}
-
-void add_static_data(Segments& segments, std::byte* constants_copy) {
-  const ProgramImage& image = program_image();
-  if (image.writable.size() > max_global_segments) {
-    throw Error(concat("the program has ", image.writable.size(),
-                       " writable segments, and Twill handles ", max_global_segments,
-                       ".\nLink it with the default linker script."));
-  }
-  for (std::size_t piece = 0; piece < image.writable.size(); ++piece) {
-    segments.set(globals_segment(piece), image.writable[piece].pages);
-  }
-  const auto relocated = image.relocated_constants;
-  copy_unwatched(relocated, constants_copy);
-  segments.set(SegmentId::relocated_constants,
-               Segment{relocated.data(), {constants_copy, relocated.size()}});
-  if (image.constants.empty()) return;
-  const auto last = image.constants.back();
-  segments.set(SegmentId::constants,
-               std::span(image.constants.front().data(), last.data() + last.size()));
-}
-
 }  // namespace
 
-Node::Node(int my_pe, int job_size, std::size_t heap_size, std::size_t heap_skew, bool shareable)
+Node::Node(int my_pe, int job_size, std::size_t heap_size, std::size_t heap_skew, bool shareable,
+           const StaticData& data)
     : my_pe_(my_pe),
       heap_skew_(heap_skew),
       heap_span_(round_up(heap_skew + heap_size, huge_page) - heap_skew),
-      heaps_(static_cast<std::size_t>(job_size)),
-      globals_(static_cast<std::size_t>(job_size)) {
+      relocated_constants_size_(data.relocated_constants.size()),
+      heaps_(static_cast<std::size_t>(job_size)) {
   if (shareable) file_ = create_memory_file("twill-heap", arena_size());
   std::byte* const heap =
       adopt_arena(shareable ? Mapping::shared(file(), arena_size(), heap_alignment)
                             : Mapping::anonymous(arena_size(), heap_alignment));
-  const auto me = static_cast<std::size_t>(my_pe);
-  heaps_[me] = heap;
+  heaps_[static_cast<std::size_t>(my_pe)] = heap;
   segments_.set(SegmentId::heap, std::span(heap, heap_size));
   segments_.set(SegmentId::status, std::span(area(Area::status, my_pe), status_area_size));
-  add_static_data(segments_, heap + constants_offset());
-  globals_[me] = segments_[SegmentId::globals].storage.data();
+  add_static_data(data);
 }
 
-void Node::map_peer(int pe, int arena_file, int globals_file) {
+void Node::add_static_data(const StaticData& data) {
+  const auto me = static_cast<std::size_t>(my_pe_);
+  globals_.front().resize(heaps_.size());
+  for (std::size_t piece = 0; piece < data.globals.size(); ++piece) {
+    segments_.set(globals_segment(piece), data.globals[piece]);
+    globals_.at(piece).resize(heaps_.size());
+    globals_[piece][me] = data.globals[piece].data();
+  }
+  const auto relocated = data.relocated_constants;
+  std::byte* const copy = heaps_[me] + constants_offset();
+  copy_unwatched(relocated, copy);
+  segments_.set(SegmentId::relocated_constants,
+                Segment{relocated.data(), {copy, relocated.size()}});
+  segments_.set(SegmentId::constants, data.constants);
+  if (data.omits_constants) segments_.note_omitted_constants();
+}
+
+void Node::map_peer(int pe, int arena_file, int globals_file, const GlobalsPositions& positions) {
   const auto peer = static_cast<std::size_t>(pe);
   heaps_[peer] = adopt_arena(Mapping::shared(arena_file, arena_size(), heap_alignment));
   if (globals_file < 0) return;
-  globals_[peer] = adopt(Mapping::shared(globals_file, program_image().writable_bytes()));
+  std::size_t end = 0;
+  for (std::size_t piece = 0; piece < positions.size(); ++piece) {
+    end = std::max(end, positions[piece] + segments_[globals_segment(piece)].storage.size());
+  }
+  std::byte* const start = adopt(Mapping::shared(globals_file, end));
+  for (std::size_t piece = 0; piece < positions.size() && !globals_[piece].empty(); ++piece) {
+    globals_[piece][peer] = start + positions[piece];
+  }
 }
 
 std::byte* Node::adopt(Mapping mapping) {
@@ -94,8 +88,7 @@ std::size_t Node::constants_offset() const {
 }
 
 std::size_t Node::arena_size() const {
-  return heap_skew_ + constants_offset() +
-         round_up(program_image().relocated_constants.size(), page_size());
+  return heap_skew_ + constants_offset() + round_up(relocated_constants_size_, page_size());
 }
 
 std::byte* Node::base_of(SegmentId segment, std::size_t pe) const {
@@ -114,12 +107,9 @@ std::byte* Node::base_of(SegmentId segment, std::size_t pe) const {
   if (pe == static_cast<std::size_t>(my_pe_) || segment == SegmentId::constants) {
     return segments_[segment].storage.data();
   }
-  if (segment == SegmentId::staging || globals_[pe] == nullptr) return nullptr;
-  std::byte* base = globals_[pe];
-  for (std::size_t piece = 0; globals_segment(piece) != segment; ++piece) {
-    base += segments_[globals_segment(piece)].storage.size();
-  }
-  return base;
+  if (segment == SegmentId::staging) return nullptr;
+  const auto& by_pe = globals_[index_of(segment) - index_of(SegmentId::globals)];
+  return by_pe.empty() ? nullptr : by_pe[pe];
 }
 
 }  // namespace twill::shm

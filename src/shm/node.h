@@ -1,6 +1,7 @@
 // This PE's symmetric memory, and that of the peers which it has mapped.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -8,6 +9,7 @@
 
 #include "base/handles.h"
 #include "memory/segment.h"
+#include "memory/static_data.h"
 
 namespace twill::shm {
 
@@ -29,13 +31,14 @@ inline constexpr std::size_t socket_buffer_skew = 12 << 10;
 class Node {
  public:
   // Unless `shareable`, the memory is private, which more systems back with huge pages.
-  // Throws Error, as does map_peer.
-  Node(int my_pe, int job_size, std::size_t heap_size, std::size_t heap_skew, bool shareable);
+  // Throws FileTooLarge or another Error, as does map_peer.
+  Node(int my_pe, int job_size, std::size_t heap_size, std::size_t heap_skew, bool shareable,
+       const StaticData& data = whole_static_data());
 
   // The file with the heap and the areas, for peers to map.
   int file() const { return file_.get(); }
   // `globals_file` is -1 if global variables stay private.
-  void map_peer(int pe, int arena_file, int globals_file);
+  void map_peer(int pe, int arena_file, int globals_file, const GlobalsPositions& positions);
   void close_file() { file_.reset(); }
 
   Segments& segments() { return segments_; }
@@ -53,12 +56,13 @@ class Node {
 
   // By PE, the start of its heap and of its largest piece of globals, or null.
   std::span<std::byte* const> heaps() const { return heaps_; }
-  std::span<std::byte* const> globals() const { return globals_; }
+  std::span<std::byte* const> globals() const { return globals_.front(); }
 
   // A core dump would otherwise fill in every page of a sparse heap.
   void include_in_dumps(std::size_t heap_bytes) const;
 
  private:
+  void add_static_data(const StaticData& data);
   std::byte* base_of(SegmentId segment, std::size_t pe) const;
   std::size_t constants_offset() const;
   std::size_t arena_size() const;
@@ -69,11 +73,12 @@ class Node {
   int my_pe_;
   std::size_t heap_skew_;
   std::size_t heap_span_;  // From the heap's start to the areas.
+  std::size_t relocated_constants_size_;
   UniqueFd file_;
   Segments segments_;
   std::vector<Mapping> mappings_;
   std::vector<std::byte*> heaps_;
-  std::vector<std::byte*> globals_;
+  std::array<std::vector<std::byte*>, max_global_segments> globals_;  // By piece, then by PE.
 };
 
 }  // namespace twill::shm

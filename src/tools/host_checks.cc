@@ -1,6 +1,5 @@
 #include "tools/host_checks.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,8 +13,10 @@
 #include "fabric/library.h"
 #include "fabric/rdma_devices.h"
 #include "fabric/survey.h"
+#include "memory/heap_pages.h"
+#include "memory/memory_file.h"
 #include "memory/memory_limit.h"
-#include "memory/segment.h"
+#include "shm/node.h"
 #include "tools/link_trial.h"
 
 namespace twill::tools {
@@ -25,32 +26,43 @@ std::uint64_t share_of_memory(const Plan& plan) {
   return memory_limit() / 2 / static_cast<std::uint64_t>(plan.pes_on_host);
 }
 
-Finding check_heap(const Plan& plan) {
+// Makes the heap as a job would. One PE alone stands for a job of several.
+void try_heap(const Plan& plan, std::uint64_t heap, const Note& note) {
+  std::optional<shm::Node> node;
+  try {
+    node.emplace(0, 1, heap, 0, !plan.options.disable_shm);
+  } catch (const FileTooLarge& error) {
+    note({Verdict::warning, "memory", error.notice_for_heap()});
+    node.emplace(0, 1, heap, 0, false);
+  }
+  if (plan.options.huge_pages_request.empty() || heap == 0) return;
+  const HeapPages pages = find_heap_pages(node->heaps().front());
+  note({pages.obstacle.empty() ? Verdict::ok : Verdict::warning, "memory",
+        pages.answer(plan.options.huge_pages_request)});
+}
+
+Finding check_heap(const Plan& plan, const Note& note) {
   const bool on_host = plan.options.heap_kind == HeapKind::host;
   const std::uint64_t heap =
       on_host ? plan.options.symmetric_size.value_or(share_of_memory(plan)) : 0;
+  const std::string lower = concat(".\nLower ", as_spelt("SHMEM_SYMMETRIC_SIZE"));
   if (heap > max_segment_size) {
     return {Verdict::failed, "memory",
-            concat("a heap holds at most ", format_bytes(max_segment_size),
-                   ".\nLower SHMEM_SYMMETRIC_SIZE.")};
+            concat("a heap holds at most ", format_bytes(max_segment_size), lower, ".")};
   }
   try {
-    const UniqueFd file(memfd_create("twill-check", MFD_CLOEXEC));
-    if (!file || ftruncate(file.get(), static_cast<off_t>(heap)) != 0) {
-      throw_system_error("cannot make shared memory");
-    }
-    Mapping::shared(file.get(), heap);
+    try_heap(plan, heap, note);
   } catch (const Error& error) {
-    return {Verdict::failed, "memory",
-            concat(error.what(),
-                   ".\nLower SHMEM_SYMMETRIC_SIZE, or raise `ulimit -v` and `ulimit -f`.")};
+    return {Verdict::failed, "memory", concat(error.what(), lower, ", or raise `ulimit -v`.")};
   }
-  const std::string room = concat(format_bytes(memory_limit()), " on the node");
-  if (heap / 2 <= share_of_memory(plan))
-    return {Verdict::ok, "memory", "the heap can be mapped; " + room};
+  if (heap / 2 <= share_of_memory(plan)) {
+    return {Verdict::ok, "memory",
+            concat("the heap can be mapped; ", format_bytes(memory_limit()), " on the node")};
+  }
+  const ComparedSizes text{heap, memory_limit()};
   return {Verdict::warning, "memory",
-          concat("heaps of ", format_bytes(heap), " for each PE are more than the ", room,
-                 ".\nLower SHMEM_SYMMETRIC_SIZE if the program fills its heap.")};
+          concat("heaps of ", text(heap), " for each PE are more than the ", text(memory_limit()),
+                 " on the node", lower, " if the program fills its heap.")};
 }
 
 void note_verbs_resources(const fabric::Choice& choice, std::uint64_t heap, const Note& note) {
@@ -59,9 +71,10 @@ void note_verbs_resources(const fabric::Choice& choice, std::uint64_t heap, cons
         concat(sizes.completion_entries(), " completion entries; for each peer ", sizes.transmit,
                " to transmit and ", sizes.receive, " to receive")});
   const std::optional<std::uint64_t> limit = fabric::pinning_limit();
+  const ComparedSizes text{heap + choice.pool_bytes, limit.value_or(0)};
   note({Verdict::ok, "locked memory",
-        concat("a PE pins up to ", format_bytes(heap + choice.pool_bytes), " and its globals; ",
-               limit ? "RLIMIT_MEMLOCK is " + format_bytes(*limit) : "there is no limit")});
+        concat("a PE pins up to ", text(heap + choice.pool_bytes), " and its globals; ",
+               limit ? "RLIMIT_MEMLOCK is " + text(*limit) : "there is no limit")});
 }
 
 void try_endpoint(const Plan& plan, const Note& note) {
@@ -79,7 +92,8 @@ void try_endpoint(const Plan& plan, const Note& note) {
   if (!misses.empty()) {
     throw Error(concat(choice.provider, " on ", choice.device, " (", choice.address,
                        ") cannot reach itself: ", misses.front().cause,
-                       ".\nCheck the firewall, or name another device in SHMEM_OFI_DOMAIN."));
+                       ".\nCheck the firewall, or name another device in ",
+                       as_spelt("SHMEM_OFI_DOMAIN"), "."));
   }
   if (choice.pool_bytes != 0) note_verbs_resources(choice, heap, note);
   note({Verdict::ok, "provider",
@@ -144,10 +158,10 @@ void try_gpus(const Plan& plan, bool fabric_works, const Note& note) {
       needed ? plan.options.symmetric_size.value_or(0) : 0);
   for (const cuda::GpuInfo& gpu : inventory.gpus) {
     if (heap <= gpu.memory) continue;
+    const ComparedSizes text{heap, gpu.memory};
     note({needed ? Verdict::failed : Verdict::warning, "GPU",
-          concat(cuda::describe(gpu), " has ", format_bytes(gpu.memory),
-                 ", too little for a heap of ", format_bytes(heap),
-                 ".\nLower SHMEM_DEVICE_SYMMETRIC_SIZE.")});
+          concat(cuda::describe(gpu), " has ", text(gpu.memory), ", too little for a heap of ",
+                 text(heap), ".\nLower ", device_size_variable(), ".")});
   }
   try {
     if (fabric_works) try_gpudirect(plan, inventory, note);
@@ -178,7 +192,7 @@ Findings check_options(Options& options) {
 
 Findings check_memory(const Plan& plan) {
   return check_in_child("memory", Verdict::failed,
-                        [&](const Note& note) { note(check_heap(plan)); });
+                        [&](const Note& note) { note(check_heap(plan, note)); });
 }
 
 Findings check_devices() {

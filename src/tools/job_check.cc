@@ -85,7 +85,7 @@ void add_versions(Settings& facts) {
   uname(&system);
   facts.emplace_back("the kernel", concat(&system.release[0], " ", &system.machine[0]));
   const std::optional<std::uint64_t> pinning = fabric::pinning_limit();
-  facts.emplace_back("RLIMIT_MEMLOCK", pinning ? format_bytes(*pinning) : "unlimited");
+  facts.emplace_back("RLIMIT_MEMLOCK", pinning ? concat(*pinning, " bytes") : "unlimited");
   facts.emplace_back("the NVIDIA driver", first_line("/sys/module/nvidia/version"));
   const std::vector<fabric::RdmaDevice>& devices = fabric::rdma_devices();
   facts.emplace_back("libibverbs", devices.empty() ? "" : base_name(devices.front().probe.library));
@@ -123,8 +123,8 @@ Findings check_links(Job& job, const Plan& plan, std::span<const int> hosts) {
       findings.push_back(
           {plan.fabric_fault, "links",
            concat(place, " cannot reach ", places[static_cast<std::size_t>(pe)], ": ", cause,
-                  ".\nCheck the firewall and the routes, or name another network in "
-                  "SHMEM_OFI_DOMAIN.")});
+                  ".\nCheck the firewall and the routes, or name another network in ",
+                  as_spelt("SHMEM_OFI_DOMAIN"), ".")});
     }
     if (findings.empty()) {
       findings.push_back({Verdict::ok, "links",

@@ -120,6 +120,24 @@ class Mistakes(unittest.TestCase):
         self.assertIn("Raise SHMEM_SYMMETRIC_SIZE to 4M or more", result.stderr)
         self.assertEqual(make("too_large", {"SHMEM_SYMMETRIC_SIZE": "4M"}).check().output, "")
 
+    def test_sizes_that_are_compared_print_differently(self):
+        result = make("too_large", {"SHMEM_SYMMETRIC_SIZE": 3 << 20}).check()
+        self.assertRegex(result.stderr, r"\((3145728 bytes)\) failed: 3145[0-6]\d\d bytes of the \1")
+        self.assert_ended(make("past_heap"), r".* of (\d+) bytes at .* heap, (?!\1)\d+ bytes further")
+        result = make("none", {"SHMEM_SYMMETRIC_SIZE": "4.01T"})
+        self.assert_ended(result, ".* is 4.01 TiB, and a heap holds at most 4 TiB", "0")
+
+    def test_a_message_names_the_variable_as_it_was_set(self):
+        for mistake, name, value in (
+            ("too_large", "SMA_SYMMETRIC_SIZE", "1m"),
+            ("none", "SMA_SYMMETRIC_SIZE", "5T"),
+            ("endless_lock", "SMA_HANG_TIMEOUT", 0.1),
+        ):
+            with self.subTest(name=name, value=value):
+                result = make(mistake, {name: value})
+                self.assertIn(name, result.stderr)
+                self.assertNotIn(name.replace("SMA_", "SHMEM_"), result.stderr)
+
     def test_a_pe_that_leaves_while_others_need_it(self):
         cases = {
             "early_exit": ("0", "shmem_barrier_all: waiting for PE 1, which exited without"),

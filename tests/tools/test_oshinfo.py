@@ -78,6 +78,15 @@ class Check(unittest.TestCase):
         limited = ["prlimit", f"--as={4 << 30}", OSHINFO, "--check"]
         self.assert_line(support.run(limited, env={size: "5G"}), 1, "FAIL  memory: cannot map")
 
+    def test_a_file_size_limit_warns_and_kills_no_trial(self):
+        result = support.run(["prlimit", "--fsize=0", OSHINFO, "--check"])
+        self.assert_line(result, 0, "warn  memory: .*`ulimit -f` allows 0 bytes")
+        self.assert_line(result, 0, "ok    provider: ")
+
+    def test_a_request_for_huge_pages_is_answered(self):
+        result = check({"SHMEM_SYMMETRIC_HEAP_USE_HUGE_PAGES": 1})
+        self.assert_line(result, 0, r"\w+ +memory: .* the heap has pages of \d+ [KM]iB")
+
     def test_a_broken_libfabric_fails_only_a_job_that_needs_it(self):
         folder = support.scratch() / "broken"
         folder.mkdir()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import unittest
 
 from support import TCP, compile_program, oshrun, require
@@ -69,6 +70,33 @@ class StartUp(unittest.TestCase):
         _, result = start(env={"SHMEM_INFO": 1})
         self.assertIn("provider: none", result.stdout)
         self.assertIn("on-node globals: shared memory", result.stdout)
+
+    def test_a_request_for_huge_pages_is_answered_with_the_heaps_page_size(self):
+        for name, path in (
+            ("SHMEM_SYMMETRIC_HEAP_USE_HUGE_PAGES", {}),
+            ("SMA_SYMMETRIC_HEAP_PAGE_SIZE", TCP),
+        ):
+            with self.subTest(name):
+                facts, result = start(env={name: "2097152", "SHMEM_INFO": 1, **path})
+                answer = rf"\Atwill: PE 0 .*: {name} asks for huge pages, (and|but) the heap has "
+                told = re.search(answer + r"pages of (\d+) (KiB|MiB)", result.stderr)
+                self.assertTrue(told, result)
+                self.assertEqual(result.stderr.count("twill: "), 1, result)
+                self.assertIn(f"  heap pages: {told[2]} {told[3]}\n", result.stdout)
+                size = int(told[2]) << (10 if told[3] == "KiB" else 20)
+                self.assertEqual(size > os.sysconf("SC_PAGESIZE"), told[1] == "and")
+                if told[1] == "and":
+                    self.assertGreaterEqual(facts["huge_kib"] << 10, size)
+                else:
+                    self.assertRegex(result.stderr, r"/sys/kernel/mm|/proc/sys/vm")
+
+    def test_under_a_file_size_limit_the_job_runs_over_the_fabric_and_says_why(self):
+        for limit, text in ((100 << 10, "100 KiB"), (0, "0 bytes")):
+            with self.subTest(text):
+                facts, result = start(wrapper=("prlimit", f"--fsize={limit}"))
+                self.assertEqual((facts["mapped"], facts["whole"]), (0, 1))
+                self.assertEqual(result.stderr.count("twill: "), 1, result)
+                self.assertRegex(result.stderr, f"`ulimit -f` allows {text}.\n +Raise that")
 
     def test_the_version_is_one_line(self):
         _, result = start(env={"SHMEM_VERSION": 1})

@@ -1,5 +1,5 @@
 // Tells what start-up has made: the heap's size, the memory in use and whether globals are mapped.
-// With an argument, the program has a second thread before it starts the library.
+// With an argument, the program has a second thread before the library is loaded.
 #include <pthread.h>
 #include <shmem.h>
 #include <shmemx.h>
@@ -16,12 +16,34 @@ static void* idle(void* unused) {
   return unused;
 }
 
+static void start_thread(int argc, char** argv, char** environment) {
+  pthread_t thread;
+  if (argc > 1) pthread_create(&thread, NULL, idle, argv);
+}
+
+// This runs before the constructors of libraries.
+__attribute__((section(".preinit_array"),
+               used)) static void (*before_libraries)(int, char**, char**) = start_thread;
+
 static long resident_kib(void) {
   long pages = -1;
   FILE* const file = fopen("/proc/self/statm", "r");
   if (fscanf(file, "%*d %ld", &pages) != 1) pages = -1;
   fclose(file);
   return pages * (sysconf(_SC_PAGESIZE) / 1024);
+}
+
+static long huge_kib(void) {
+  long total = 0;
+  FILE* const file = fopen("/proc/self/smaps_rollup", "r");
+  for (char line[256]; fgets(line, sizeof line, file);) {
+    long kib = 0;
+    sscanf(line, "AnonHugePages: %ld", &kib);
+    sscanf(line, "ShmemPmdMapped: %ld", &kib);
+    total += kib;
+  }
+  fclose(file);
+  return total;
 }
 
 // Data and flags in different segments may take different paths, and must stay in order.
@@ -43,9 +65,7 @@ static int exchanges_in_order(int other) {
   return ordered;
 }
 
-int main(int argc, char** argv) {
-  pthread_t thread;
-  if (argc > 1) pthread_create(&thread, NULL, idle, argv);
+int main(void) {
   vast[1 << 20] = 9;
   shmem_init();
   const long resident = resident_kib();
@@ -53,10 +73,13 @@ int main(int argc, char** argv) {
   int ordered = exchanges_in_order(other);
   size_t size = 0;
   shmemx_heap_query(&size, NULL);
+  const long huge = huge_kib();
   const int whole = (getenv("ALIGNED") ? shmem_align(1 << 20, size) : shmem_malloc(size)) != NULL;
   if (other == 1) {
-    printf("{\"heap\": %zu, \"whole\": %d, \"resident_kib\": %ld, \"mapped\": %d}\n", size, whole,
-           resident, shmem_ptr(&word, other) != NULL);
+    printf(
+        "{\"heap\": %zu, \"whole\": %d, \"resident_kib\": %ld, \"mapped\": %d, \"huge_kib\": "
+        "%ld}\n",
+        size, whole, resident, shmem_ptr(&word, other) != NULL, huge);
   }
   shmem_finalize();
   return !ordered;
