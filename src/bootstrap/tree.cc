@@ -5,6 +5,8 @@
 
 #include "bootstrap/silence.h"
 
+#include "base/options.h"
+
 namespace twill::bootstrap {
 namespace {
 
@@ -58,8 +60,8 @@ void Tree::receive(Link& from, std::span<std::byte> into, const Job::Idle& idle)
     }
     if (silence.limit_passed()) {
       throw Error(concat(from.name(), " is cut off: its host has not answered for ",
-                         cut_off_limit_.count(),
-                         " s.\nCheck the network, or raise SHMEM_OFI_TIMEOUT."));
+                         cut_off_limit_.count(), " s.\nCheck the network, or raise ",
+                         as_spelt("SHMEM_OFI_TIMEOUT"), "."));
     }
     // Until this PE has its answer, no neighbour has a reason to leave.
     Deadline wake = after(idle ? 1ms : 500ms);

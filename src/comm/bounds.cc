@@ -10,9 +10,8 @@ const char* name_of(SegmentId segment) {
   return segment == SegmentId::device_heap ? "the device heap" : "the program's global variables";
 }
 
-std::string describe_range(const void* address, std::size_t size) {
-  return concat(size == SIZE_MAX ? "more bytes than a size_t holds" : format_bytes(size), " at ",
-                address);
+std::string describe_range(const void* address, std::size_t size, const ComparedSizes& text) {
+  return concat(size == SIZE_MAX ? "more bytes than a size_t holds" : text(size), " at ", address);
 }
 
 }  // namespace
@@ -22,11 +21,15 @@ Location Bounds::examine(const void* address, std::size_t size, Access access) c
   if (!at) {
     fail("the address ", address == nullptr ? "NULL" : concat(address),
          " is not symmetric.\nUse memory from shmem_malloc, or a global or static variable of the "
-         "executable.");
+         "executable.",
+         segments_.omits_constants()
+             ? "\nThe PEs run binaries whose constants differ, so those are not symmetric."
+             : "");
   }
   if (size > segments_.bytes_from(*at)) {
-    fail("a transfer of ", describe_range(address, size), " runs past the end of ",
-         name_of(at->segment), ", ", format_bytes(segments_.bytes_from(*at)), " further on");
+    const ComparedSizes text{size, segments_.bytes_from(*at)};
+    fail("a transfer of ", describe_range(address, size, text), " runs past the end of ",
+         name_of(at->segment), ", ", text(segments_.bytes_from(*at)), " further on");
   }
   if (access == Access::write && !is_writable(at->segment)) {
     fail("the address ", address, " is that of a constant, and cannot be written");
@@ -37,8 +40,9 @@ Location Bounds::examine(const void* address, std::size_t size, Access access) c
   if (!block)
     fail("the address ", address, " is in no allocation: it was freed, or never allocated");
   if (size > block->offset + block->size - at->offset) {
-    fail("a transfer of ", describe_range(address, size), " runs past its allocation of ",
-         describe_range(segments_.address({at->segment, block->offset}), block->size));
+    const ComparedSizes text{size, block->size};
+    fail("a transfer of ", describe_range(address, size, text), " runs past its allocation of ",
+         describe_range(segments_.address({at->segment, block->offset}), block->size, text));
   }
   return *at;
 }

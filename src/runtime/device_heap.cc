@@ -62,8 +62,8 @@ class CudaHeap final : public DeviceHeap {
         requested_size(paths_.census.options).value_or(std::ranges::min(defaults.cards));
     return !refused(attempt_on_all_pes(Job::join(), [&] {
       if (size > max_segment_size) {
-        throw Error(concat("a heap holds at most ", format_bytes(max_segment_size),
-                           ".\nLower SHMEM_DEVICE_SYMMETRIC_SIZE."));
+        throw Error(concat("a heap holds at most ", format_bytes(max_segment_size), ".\nLower ",
+                           device_size_variable(), "."));
       }
       memory_->allocate_heap(round_up(size, Allocator::granule));
       return true;

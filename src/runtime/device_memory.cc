@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "base/options.h"
 
 namespace twill::runtime {
 namespace {
@@ -63,10 +64,11 @@ void DeviceMemory::allocate_heap(std::size_t size) {
   const std::size_t needed = round_up(size, gpu_page) + device_heap_alignment;
   held_->allocation = gpu().allocate(needed);
   if (!held_->allocation) {
-    throw Error(
-        concat(describe(gpu().info()), " has too little memory: a heap of ", format_bytes(size),
-               " takes ", format_bytes(needed), ", and ", format_bytes(gpu().free_bytes()),
-               " are free.\nLower SHMEM_DEVICE_SYMMETRIC_SIZE, or run fewer PEs on a GPU."));
+    const std::size_t free = gpu().free_bytes();
+    const ComparedSizes text{size, needed, free};
+    throw Error(concat(describe(gpu().info()), " has too little memory: a heap of ", text(size),
+                       " takes ", text(needed), ", and ", text(free), " are free.\nLower ",
+                       device_size_variable(), ", or run fewer PEs on a GPU."));
   }
   const auto start = reinterpret_cast<std::uintptr_t>(held_->allocation.get());
   heap_ = {held_->allocation.get() + (round_up(start, device_heap_alignment) - start), size};

@@ -35,8 +35,9 @@ Runtime::Runtime(ThreadLevel level)
   if (options.check) bounds_.check_allocations(SegmentId::heap, host_heap_.allocator());
   open_fast_path();
   if (options.heap_kind == HeapKind::cuda && device_heap() == nullptr) {
-    fail_together(bootstrap::Job::join(), 0,
-                  "SHMEM_HEAP_KIND=cuda cannot be met.\nUnset it for a heap in host memory.");
+    fail_together(
+        bootstrap::Job::join(), 0,
+        as_spelt("SHMEM_HEAP_KIND") + "=cuda cannot be met.\nUnset it for a heap in host memory.");
   }
 }
 

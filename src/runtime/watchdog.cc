@@ -200,7 +200,7 @@ void Watchdog::report_and_end(const Wait& wait, Clock::duration so_far, bool req
   report(comm::in_current_call(concat("waiting for ", tenths / 10, '.', tenths % 10, " s ",
                                       wait.text, list_absent ? describe_absent(wait) : "")));
   std::this_thread::sleep_for(requested_here ? 1500ms : 3000ms);
-  fatal("a PE was blocked for longer than SHMEM_HANG_TIMEOUT, so the job ends");
+  fatal("a PE was blocked for longer than " + as_spelt("SHMEM_HANG_TIMEOUT") + ", so the job ends");
 }
 
 std::string Watchdog::describe_absent(const Wait& wait) {
