@@ -1,6 +1,7 @@
 # One non-recursive build. Each folder's local.mk adds to the lists that start here.
 ACLOCAL_AMFLAGS = -I m4
-AM_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/src -Isrc $(OFI_CPPFLAGS) $(HWLOC_CFLAGS)
+AM_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/src -Isrc $(OFI_CPPFLAGS) $(HWLOC_CFLAGS) \
+  $(ASSERTION_FLAGS)
 # No fused multiply-add: PEs on different CPUs must get the same bits from a reduction.
 AM_CXXFLAGS = -std=c++20 -pthread -fvisibility=hidden -fvisibility-inlines-hidden \
   -fopenmp-simd -ffp-contract=off $(WARNING_FLAGS)
@@ -28,8 +29,15 @@ libcore_la_LIBADD = libbase.la $(HWLOC_LIBS)
 include src/base/local.mk
 include src/bootstrap/local.mk
 include src/cuda/local.mk
+include src/memory/local.mk
 include src/fabric/local.mk
-include src/local.mk
+include src/shm/local.mk
+include src/net/local.mk
+include src/comm/local.mk
+include src/gpu/local.mk
+include src/coll/local.mk
+include src/runtime/local.mk
+include src/api/local.mk
 include src/tools/local.mk
 include include/local.mk
 include wrappers/local.mk

@@ -9,15 +9,15 @@
 namespace twill::bench {
 namespace {
 
-constexpr std::size_t kAlignment = 4096;
+constexpr std::size_t alignment = 4096;
 
-alignas(kAlignment) std::array<std::array<std::byte, kGlobalBytes>, 2> globals;
+alignas(alignment) std::array<std::array<std::byte, global_bytes>, 2> globals;
 
 void* allocate(Memory memory, Side side, std::size_t size) {
-  if (memory == Memory::host) return shmem_align(kAlignment, size);
+  if (memory == Memory::host) return shmem_align(alignment, size);
   if (memory == Memory::cuda) return shmem_malloc_with_hints(size, SHMEMX_MALLOC_DEVICE);
-  if (size <= kGlobalBytes) return globals.at(static_cast<std::size_t>(side)).data();
-  throw Refusal(concat("--memory global holds ", format_bytes(kGlobalBytes), ", but ",
+  if (size <= global_bytes) return globals.at(static_cast<std::size_t>(side)).data();
+  throw Refusal(concat("--memory global holds ", format_bytes(global_bytes), ", but ",
                        format_bytes(size), " are needed. Choose smaller --sizes."));
 }
 

@@ -20,7 +20,7 @@ using Words = std::vector<Word>;
 enum class Side : std::uint8_t { local, remote };
 
 // The most that a side holds in a global variable. Verbs pins all of it in every run.
-constexpr std::size_t kGlobalBytes = std::size_t{4} << 20;
+constexpr std::size_t global_bytes = std::size_t{4} << 20;
 
 // The GPU that the device heap is on.
 struct Device {

@@ -8,8 +8,8 @@
 namespace twill::bench {
 namespace {
 
-constexpr std::size_t kKiB = 1 << 10;
-constexpr std::size_t kMiB = 1 << 20;
+constexpr std::size_t ki_b = 1 << 10;
+constexpr std::size_t mi_b = 1 << 20;
 
 using Points = std::vector<Point>;
 using Timer = std::function<Figures(const Session&, std::size_t size)>;
@@ -48,7 +48,7 @@ class Plan {
   // The user's sizes, or else those of `usual` that fit, rounded up to whole units.
   Points sized(const std::vector<std::size_t>& usual, std::size_t unit = 1,
                std::size_t copies = 1) const {
-    const std::size_t room = settings_.uses(Memory::global) ? kGlobalBytes : 64 * kMiB;
+    const std::size_t room = settings_.uses(Memory::global) ? global_bytes : 64 * mi_b;
     Points points;
     for (const std::size_t size : settings_.sizes.empty() ? usual : settings_.sizes) {
       const std::size_t bytes = round_up(size, unit);
@@ -59,8 +59,8 @@ class Plan {
   }
 
   Points transfer_sizes() const {
-    std::vector<std::size_t> usual{8, 64, 512, 4 * kKiB, 32 * kKiB, 256 * kKiB, kMiB, 4 * kMiB};
-    if (settings_.uses(Memory::cuda)) usual.insert(usual.end(), {16 * kMiB, 64 * kMiB});
+    std::vector<std::size_t> usual{8, 64, 512, 4 * ki_b, 32 * ki_b, 256 * ki_b, mi_b, 4 * mi_b};
+    if (settings_.uses(Memory::cuda)) usual.insert(usual.end(), {16 * mi_b, 64 * mi_b});
     return sized(usual);
   }
 
@@ -113,7 +113,7 @@ class Plan {
     add_time("fetch_add", "a blocking fetch-and-add", word, atomic(Atomic::fetch_add));
     add_time("compare_swap", "a blocking compare-and-swap", word, atomic(Atomic::compare_swap));
     if (!settings_.uses(Memory::cuda)) return;
-    for (const auto& [name, summary, copy] : kCopies) {
+    for (const auto& [name, summary, copy] : named_copies) {
       add_time(name, summary, sizes, with(time_cuda_copy, copy));
     }
   }
@@ -126,20 +126,20 @@ class Plan {
     add_bandwidth("get_two_way", "get_nbi by both ends, summed",
                   with(time_stream, Direction::get, Ways::two), Ways::two);
     if (!settings_.uses(Memory::cuda)) return;
-    for (const auto& [name, summary, copy] : kCopies) {
+    for (const auto& [name, summary, copy] : named_copies) {
       add_bandwidth(name, summary, with(time_cuda_copy, copy));
     }
   }
 
   void rate() {
-    const Points sizes = sized({8, 32, 128, 512, 2 * kKiB});
+    const Points sizes = sized({8, 32, 128, 512, 2 * ki_b});
     add_rate("put", "a stream of put_nbi", sizes, with(time_stream, Direction::put, Ways::one));
     add_rate("get", "a stream of get_nbi", sizes, with(time_stream, Direction::get, Ways::one));
     add_rate("atomic_add", "a stream of adds to one word", {{sizeof(Word)}}, atomic(Atomic::add));
   }
 
   void collectives() {
-    const std::vector<std::size_t> usual{8, 128, 2 * kKiB, 32 * kKiB, 256 * kKiB, kMiB};
+    const std::vector<std::size_t> usual{8, 128, 2 * ki_b, 32 * ki_b, 256 * ki_b, mi_b};
     const Points sizes = sized(usual, sizeof(Word));
     const Points blocks = sized(usual, sizeof(Word), pes_);
     add_time("barrier", "barrier_all", {Point{}},
@@ -151,13 +151,13 @@ class Plan {
   }
 
   void random_access(std::string_view name, std::string_view summary, const Timer& timer) {
-    add_rate(name, summary, sized({64 * kKiB, kMiB, 32 * kMiB}, sizeof(Word)), timer, pes_);
+    add_rate(name, summary, sized({64 * ki_b, mi_b, 32 * mi_b}, sizeof(Word)), timer, pes_);
   }
 
   void overlap() {
     for (const Direction direction : {Direction::put, Direction::get}) {
       add(direction == Direction::put ? "put" : "get", "transfer time hidden by computation", "%",
-          sized({4 * kKiB, 64 * kKiB, kMiB, 4 * kMiB}),
+          sized({4 * ki_b, 64 * ki_b, mi_b, 4 * mi_b}),
           [direction](const Session& session, Point point) {
             return percent_overlap(session, direction, point.bytes);
           });
@@ -184,7 +184,7 @@ class Plan {
     std::string_view summary;
     Copy copy;
   };
-  static constexpr std::array<NamedCopy, 3> kCopies{
+  static constexpr std::array<NamedCopy, 3> named_copies{
       {{"cudaMemcpy_d2d", "baseline, within PE 0's GPU", Copy::device_to_device},
        {"cudaMemcpy_h2d", "baseline, from pinned memory to the GPU", Copy::host_to_device},
        {"cudaMemcpy_d2h", "baseline, from the GPU to pinned memory", Copy::device_to_host}}};

@@ -14,8 +14,8 @@
 namespace twill::bench {
 namespace {
 
-constexpr int kFailed = 1;
-constexpr int kRefused = 2;
+constexpr int failed = 1;
+constexpr int refused = 2;
 
 // In one piece, since other PEs may be writing too.
 void complain(std::string_view message) { std::cerr << concat("oshbench: ", message, '\n'); }
@@ -96,7 +96,7 @@ int run_command(int count, char** arguments) {
     }
     int provided = 0;
     const int level = wants_threads(settings) ? SHMEM_THREAD_MULTIPLE : SHMEM_THREAD_SINGLE;
-    if (shmem_init_thread(level, &provided) != 0) return kFailed;
+    if (shmem_init_thread(level, &provided) != 0) return failed;
     initialized = true;
     run(settings);
     shmem_finalize();
@@ -105,10 +105,10 @@ int run_command(int count, char** arguments) {
     if (!initialized) shmem_init();
     if (shmem_my_pe() == 0) complain(refusal.what());
     shmem_finalize();
-    return kRefused;
+    return refused;
   } catch (const std::exception& error) {
     complain(concat("PE ", shmem_my_pe(), " on ", host_name(), ": ", error.what()));
-    shmem_global_exit(kFailed);
+    shmem_global_exit(failed);
   }
 }
 

@@ -9,8 +9,8 @@
 namespace twill::bench {
 namespace {
 
-constexpr std::size_t kFewestSamples = 3;
-constexpr std::size_t kMostSamples = std::size_t{1} << 22;
+constexpr std::size_t fewest_samples = 3;
+constexpr std::size_t most_samples = std::size_t{1} << 22;
 
 // PE 0's clock decides how long every PE goes on.
 std::size_t from_first_pe(std::size_t value) {
@@ -46,12 +46,12 @@ std::size_t warm_up(const Workload& workload) {
 std::vector<double> take_samples(const Workload& workload, std::size_t operations, double budget) {
   std::vector<double> samples;
   double spent = 0;
-  for (std::size_t round = kFewestSamples; round > 0;) {
+  for (std::size_t round = fewest_samples; round > 0;) {
     samples.reserve(samples.size() + round);
     for (; round > 0; --round) spent += samples.emplace_back(time_run(workload, operations));
     const double growth = spent * 2 < budget ? 1 : std::max(budget / spent - 1, 0.0);
     const auto wanted = static_cast<std::size_t>(growth * static_cast<double>(samples.size()));
-    round = from_first_pe(std::min(wanted, kMostSamples - samples.size()));
+    round = from_first_pe(std::min(wanted, most_samples - samples.size()));
   }
   return samples;
 }

@@ -30,9 +30,9 @@ struct Pace {
 };
 
 // Just long enough to hide the cost of reading the clock.
-constexpr Pace kOneAtATime{2e-6, 1};
+constexpr Pace one_at_a_time{2e-6, 1};
 // Long enough to hide the quiet that ends a stream.
-constexpr Pace kStream{1e-3, 2};
+constexpr Pace stream{1e-3, 2};
 
 // Every PE makes each of these calls, and barriers separate one kind from the next.
 struct Workload {

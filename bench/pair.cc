@@ -12,7 +12,7 @@
 namespace twill::bench {
 namespace {
 
-constexpr std::size_t kCacheLinePair = 128;  // Processors fetch lines in pairs.
+constexpr std::size_t cache_line_pair = 128;  // Processors fetch lines in pairs.
 
 // The two PEs take turns, numbered from 1, to signal each other.
 class Turns {
@@ -37,7 +37,7 @@ class Turns {
  private:
   void await() const { shmem_signal_wait_until(&signal_, SHMEM_CMP_GE, turn_); }
 
-  alignas(kCacheLinePair) static inline std::uint64_t signal_;
+  alignas(cache_line_pair) static inline std::uint64_t signal_;
   bool first_;
   int other_;
   std::uint64_t turn_ = 0;
@@ -97,7 +97,7 @@ struct Transfer {
 // Times a step that PE 0 repeats, and that leaves the transfer's first slot filled.
 template <typename Step>
 Figures time_steps(const Session& session, const Transfer& transfer, const Step& step) {
-  return measure(session, {.pace = kOneAtATime,
+  return measure(session, {.pace = one_at_a_time,
                            .reset = [&] { transfer.reset(); },
                            .run =
                                [&](std::size_t count) {
@@ -113,7 +113,7 @@ void compute(std::size_t steps) {
 }
 
 // Raises a word on another PE by one at a time, and notices if a wrong value is fetched.
-struct alignas(kCacheLinePair) Counter {
+struct alignas(cache_line_pair) Counter {
   void raise(Atomic atomic, shmem_ctx_t context, std::size_t count) {
     const Word end = value + count;
     if (atomic == Atomic::fetch_add) {
@@ -141,19 +141,19 @@ struct alignas(kCacheLinePair) Counter {
 // Times `run`, which must raise each of `number` counters on the peer as often as it is told.
 template <typename Run>
 Figures time_counters(const Session& session, Pace pace, std::size_t number, const Run& run) {
-  constexpr std::size_t kStride = kCacheLinePair / sizeof(Word);
-  const Buffer words = session.allocate(Side::remote, number * kCacheLinePair);
+  constexpr std::size_t stride = cache_line_pair / sizeof(Word);
+  const Buffer words = session.allocate(Side::remote, number * cache_line_pair);
   std::vector<Counter> counters(number);
   const auto reset = [&] {
     words.clear();
     for (std::size_t i = 0; i < number; ++i)
-      counters[i] = {words.words() + i * kStride, session.peer};
+      counters[i] = {words.words() + i * stride, session.peer};
   };
   const auto check = [&](std::size_t count, std::size_t runs) {
-    Words expected(number * kStride);
+    Words expected(number * stride);
     for (std::size_t i = 0; i < number; ++i) {
       if (counters[i].errors != 0) throw Error("wrong data: an atomic fetched a wrong value.");
-      expected[i * kStride] = count * runs;
+      expected[i * stride] = count * runs;
     }
     words.expect(expected, session.me == session.peer ? words.size() : 0);
   };
@@ -223,8 +223,8 @@ Figures time_transfer(const Session& session, Direction direction, std::size_t s
 }
 
 Figures time_stream(const Session& session, Direction direction, Ways ways, std::size_t size) {
-  constexpr std::size_t kSpread = 64 << 10;
-  const Transfer transfer(session, direction, ways, size, std::max<std::size_t>(kSpread / size, 1));
+  constexpr std::size_t spread = 64 << 10;
+  const Transfer transfer(session, direction, ways, size, std::max<std::size_t>(spread / size, 1));
   Turns turns(session);
   const auto reset = [&] {
     transfer.reset();
@@ -240,7 +240,7 @@ Figures time_stream(const Session& session, Direction direction, Ways ways, std:
     if (ways == Ways::two) turns.meet();
   };
   const auto check = [&](std::size_t count, std::size_t) { transfer.check(count); };
-  return measure(session, {kStream, reset, run, check});
+  return measure(session, {stream, reset, run, check});
 }
 
 Figures time_round_trip(const Session& session, std::size_t size) {
@@ -256,20 +256,20 @@ Figures time_round_trip(const Session& session, std::size_t size) {
     }
   };
   const auto check = [&](std::size_t, std::size_t) { transfer.check(1); };
-  return measure(session, {kOneAtATime, reset, run, check});
+  return measure(session, {one_at_a_time, reset, run, check});
 }
 
 Figures time_atomic(const Session& session, Atomic atomic) {
-  return time_counters(session, atomic == Atomic::add ? kStream : kOneAtATime, 1,
+  return time_counters(session, atomic == Atomic::add ? stream : one_at_a_time, 1,
                        [atomic](std::vector<Counter>& counters, std::size_t count) {
                          counters[0].raise(atomic, SHMEM_CTX_DEFAULT, count);
                        });
 }
 
 Figures time_threads(const Session& session, Atomic atomic, int threads) {
-  constexpr Pace kHidesWakingThreads{5e-3, 16};
+  constexpr Pace hides_waking_threads{5e-3, 16};
   Crew crew(session.me == 0 ? threads : 1);
-  return time_counters(session, kHidesWakingThreads, static_cast<std::size_t>(threads),
+  return time_counters(session, hides_waking_threads, static_cast<std::size_t>(threads),
                        [&](std::vector<Counter>& counters, std::size_t count) {
                          crew.run([&](std::size_t thread, shmem_ctx_t context) {
                            counters[thread].raise(atomic, context, count);
@@ -299,7 +299,7 @@ Figures time_cuda_copy(const Session& session, Copy copy, std::size_t size) {
     if (to == host.data()) device.copy(destination.bytes(), to, size);
     destination.expect(data, session.me == 0 ? size : 0);
   };
-  return measure(session, {kOneAtATime, reset, run, check});
+  return measure(session, {one_at_a_time, reset, run, check});
 }
 
 Figures percent_overlap(const Session& session, Direction direction, std::size_t size) {
@@ -314,7 +314,7 @@ Figures percent_overlap(const Session& session, Direction direction, std::size_t
   const double alone = time_with(0).median;
   const auto compute_on_first_pe = [&](std::size_t steps) { compute(session.me == 0 ? steps : 0); };
   const double step =
-      measure(session, {kStream, [] {}, compute_on_first_pe, [](std::size_t, std::size_t) {}})
+      measure(session, {stream, [] {}, compute_on_first_pe, [](std::size_t, std::size_t) {}})
           .median;
   const std::size_t steps = session.me == 0 ? static_cast<std::size_t>(alone / step) : 0;
   return time_with(steps).converted([&](double together) {

@@ -9,18 +9,18 @@
 namespace twill::bench {
 namespace {
 
-constexpr int kWidth = 880;
-constexpr int kTitleHeight = 36;
-constexpr int kPanelHeight = 320;
+constexpr int width = 880;
+constexpr int title_height = 36;
+constexpr int panel_height = 320;
 // The edges of a panel's grid. Its legend stands to the right.
-constexpr int kLeft = 80;
-constexpr int kRight = 690;
-constexpr int kTop = 30;
-constexpr int kBottom = 270;
+constexpr int left = 80;
+constexpr int right = 690;
+constexpr int top_margin = 30;
+constexpr int bottom = 270;
 
 // Told apart with any common kind of colour vision. After these, lines are dashed.
-constexpr std::array<const char*, 6> kColours{"#0072b2", "#d55e00", "#009e73",
-                                              "#cc79a7", "#e69f00", "#000000"};
+constexpr std::array<const char*, 6> colours{"#0072b2", "#d55e00", "#009e73",
+                                             "#cc79a7", "#e69f00", "#000000"};
 
 // Splits rows into runs that have one key.
 template <typename Key>
@@ -51,19 +51,19 @@ class Axis {
   }
 
   std::vector<double> ticks() const {
-    constexpr int kMostTicks = 11;
+    constexpr int most_ticks = 11;
     std::vector<double> values;
-    for (int step = first_; step <= last_; step += (last_ - first_) / kMostTicks + 1) {
-      values.push_back(base_ == 0 ? step * kPercentStep : std::pow(base_, step));
+    for (int step = first_; step <= last_; step += (last_ - first_) / most_ticks + 1) {
+      values.push_back(base_ == 0 ? step * percent_step : std::pow(base_, step));
     }
     return values;
   }
 
  private:
-  static constexpr double kPercentStep = 25;
+  static constexpr double percent_step = 25;
 
   double step_of(double value) const {
-    return base_ == 0 ? value / kPercentStep : std::log2(value) / std::log2(base_);
+    return base_ == 0 ? value / percent_step : std::log2(value) / std::log2(base_);
   }
 
   double base_;
@@ -80,15 +80,16 @@ void draw_text(std::ostream& out, double x, double y, const char* anchor, std::s
 
 void draw_grid(std::ostream& out, const Axis& x, const Axis& y, bool by_threads) {
   for (const double tick : x.ticks()) {
-    out << "<path stroke='#ddd' d='M" << x.pixel(tick) << ' ' << kTop << 'V' << kBottom << "'/>\n";
-    draw_text(out, x.pixel(tick), kBottom + 16, "middle",
+    out << "<path stroke='#ddd' d='M" << x.pixel(tick) << ' ' << top_margin << 'V' << bottom
+        << "'/>\n";
+    draw_text(out, x.pixel(tick), bottom + 16, "middle",
               tick < 1024 ? concat(tick) : format_bytes(static_cast<std::uint64_t>(tick)));
   }
   for (const double tick : y.ticks()) {
-    out << "<path stroke='#ddd' d='M" << kLeft << ' ' << y.pixel(tick) << 'H' << kRight << "'/>\n";
-    draw_text(out, kLeft - 6, y.pixel(tick) + 4, "end", concat(tick));
+    out << "<path stroke='#ddd' d='M" << left << ' ' << y.pixel(tick) << 'H' << right << "'/>\n";
+    draw_text(out, left - 6, y.pixel(tick) + 4, "end", concat(tick));
   }
-  draw_text(out, (kLeft + kRight) / 2.0, kBottom + 34, "middle", by_threads ? "threads" : "bytes");
+  draw_text(out, (left + right) / 2.0, bottom + 34, "middle", by_threads ? "threads" : "bytes");
 }
 
 void draw_panel(std::ostream& out, std::span<const Row> rows) {
@@ -104,19 +105,19 @@ void draw_panel(std::ostream& out, std::span<const Row> rows) {
     positions.push_back(position(row));
     medians.push_back(row.figures.median);
   }
-  const Axis x(positions, 2, kLeft, kRight);
-  const Axis y(medians, sample.benchmark == Benchmark::overlap ? 0 : 10, kBottom, kTop);
+  const Axis x(positions, 2, left, right);
+  const Axis y(medians, sample.benchmark == Benchmark::overlap ? 0 : 10, bottom, top_margin);
   draw_grid(out, x, y, by_threads);
   out << "<g font-weight='bold'>";
-  draw_text(out, kLeft, kTop - 10, "start",
+  draw_text(out, left, top_margin - 10, "start",
             concat(name_of(sample.benchmark), ", median ", sample.unit));
   out << "</g>\n";
 
   std::size_t index = 0;
   for (const auto series : runs(rows, [](const Row& row) { return row.test; })) {
-    const char* const colour = kColours.at(index % kColours.size());
-    const double legend = kTop + 10 + 18 * static_cast<double>(index);
-    std::string line = concat('M', kRight + 30, ' ', legend, "h24");
+    const char* const colour = colours.at(index % colours.size());
+    const double legend = top_margin + 10 + 18 * static_cast<double>(index);
+    std::string line = concat('M', right + 30, ' ', legend, "h24");
     out << "<g class='series' fill='" << colour << "'>\n";
     for (const Row& row : series) {
       const double across = x.pixel(position(row));
@@ -126,8 +127,8 @@ void draw_panel(std::ostream& out, std::span<const Row> rows) {
           << format_figure(row.figures.median) << "</title></circle>\n";
     }
     out << "<path fill='none' stroke-width='2' stroke='" << colour << "' stroke-dasharray='"
-        << (index < kColours.size() ? "none" : "5 3") << "' d='" << line << "'/>\n";
-    draw_text(out, kRight + 60, legend + 4, "start", series.front().test->name);
+        << (index < colours.size() ? "none" : "5 3") << "' d='" << line << "'/>\n";
+    draw_text(out, right + 60, legend + 4, "start", series.front().test->name);
     out << "</g>\n";
     ++index;
   }
@@ -137,18 +138,18 @@ void draw_panel(std::ostream& out, std::span<const Row> rows) {
 
 void draw_plot(std::ostream& out, const std::string& title, std::span<const Row> rows) {
   const auto panels = runs(rows, [](const Row& row) { return row.test->benchmark; });
-  const int height = kTitleHeight + kPanelHeight * static_cast<int>(panels.size());
-  out << "<svg xmlns='http://www.w3.org/2000/svg' width='" << kWidth << "' height='" << height
-      << "' viewBox='0 0 " << kWidth << ' ' << height
+  const int height = title_height + panel_height * static_cast<int>(panels.size());
+  out << "<svg xmlns='http://www.w3.org/2000/svg' width='" << width << "' height='" << height
+      << "' viewBox='0 0 " << width << ' ' << height
       << "' font-family='sans-serif' font-size='12'>\n"
       << "<rect width='100%' height='100%' fill='white'/>\n";
-  draw_text(out, kLeft, 22, "start", title);
-  int top = kTitleHeight;
+  draw_text(out, left, 22, "start", title);
+  int top = title_height;
   for (const auto panel : panels) {
     out << "<g transform='translate(0 " << top << ")'>\n";
     draw_panel(out, panel);
     out << "</g>\n";
-    top += kPanelHeight;
+    top += panel_height;
   }
   out << "</svg>\n";
 }

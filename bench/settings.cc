@@ -13,7 +13,7 @@
 namespace twill::bench {
 namespace {
 
-constexpr const char* kUsage = R"(usage: oshrun -n N oshbench [OPTION...] [BENCHMARK...]
+constexpr const char* usage_text = R"(usage: oshrun -n N oshbench [OPTION...] [BENCHMARK...]
 
 Between PE 0 and one peer:
   latency       put, get, ping-pong and atomics, one at a time
@@ -37,14 +37,14 @@ Among all PEs:
   --help, --version
 )";
 
-constexpr std::array<std::string_view, 9> kBenchmarkNames{
+constexpr std::array<std::string_view, 9> benchmark_names{
     "latency", "bandwidth", "rate", "collectives", "gups", "gather", "overlap", "threads", "all"};
-constexpr std::size_t kAll = kBenchmarkNames.size() - 1;
-constexpr std::array<std::string_view, 3> kMemoryNames{"host", "global", "cuda"};
-constexpr std::array<std::string_view, 3> kFormatNames{"table", "csv", "json"};
+constexpr std::size_t index_of_all = benchmark_names.size() - 1;
+constexpr std::array<std::string_view, 3> memory_names{"host", "global", "cuda"};
+constexpr std::array<std::string_view, 3> format_names{"table", "csv", "json"};
 
-constexpr std::uint64_t kLargestSize = std::uint64_t{1} << 40;
-constexpr int kMostThreads = 1024;
+constexpr std::uint64_t largest_size = std::uint64_t{1} << 40;
+constexpr int thread_limit = 1024;
 
 std::size_t choose(std::string_view what, std::string_view text,
                    std::span<const std::string_view> names) {
@@ -76,7 +76,7 @@ int parse_integer(std::string_view option, std::string_view text, int least) {
 
 std::size_t parse_one_size(std::string_view text) {
   const std::uint64_t size = parse_size(text).value_or(0);
-  if (size > 0 && size <= kLargestSize) return size;
+  if (size > 0 && size <= largest_size) return size;
   throw Refusal(concat("--sizes: '", text, "' is not a size from 1 to 1T, such as 8, 4K or 1M."));
 }
 
@@ -97,23 +97,23 @@ std::vector<std::size_t> parse_sizes(std::string_view text) {
 }
 
 double parse_seconds(std::string_view text) {
-  const Seconds time = parse_time_limit(unquoted(text)).value_or(kForever);
-  if (time < kForever) return time.count();
+  const Seconds time = parse_time_limit(unquoted(text)).value_or(forever);
+  if (time < forever) return time.count();
   throw Refusal(concat("--time needs a time above zero, such as 0.5 or 20ms, not '", text, "'."));
 }
 
 void parse_memory(std::string_view text, Settings& settings) {
   const std::vector<std::string_view> sides = split(text, ',');
   if (sides.size() > 2) throw Refusal("--memory takes one kind, or two as in host,cuda.");
-  settings.local_memory = static_cast<Memory>(choose("memory", sides.front(), kMemoryNames));
-  settings.remote_memory = static_cast<Memory>(choose("memory", sides.back(), kMemoryNames));
+  settings.local_memory = static_cast<Memory>(choose("memory", sides.front(), memory_names));
+  settings.remote_memory = static_cast<Memory>(choose("memory", sides.back(), memory_names));
 }
 
 void add_benchmark(std::string_view name, std::vector<Benchmark>& benchmarks) {
-  const std::size_t chosen = choose("benchmark", name, kBenchmarkNames);
-  for (std::size_t index = 0; index < kAll; ++index) {
+  const std::size_t chosen = choose("benchmark", name, benchmark_names);
+  for (std::size_t index = 0; index < index_of_all; ++index) {
     const auto benchmark = static_cast<Benchmark>(index);
-    if ((chosen == index || chosen == kAll) &&
+    if ((chosen == index || chosen == index_of_all) &&
         std::find(benchmarks.begin(), benchmarks.end(), benchmark) == benchmarks.end()) {
       benchmarks.push_back(benchmark);
     }
@@ -123,33 +123,33 @@ void add_benchmark(std::string_view name, std::vector<Benchmark>& benchmarks) {
 }  // namespace
 
 std::string_view name_of(Benchmark benchmark) {
-  return kBenchmarkNames.at(static_cast<std::size_t>(benchmark));
+  return benchmark_names.at(static_cast<std::size_t>(benchmark));
 }
 
 std::string_view name_of(Memory memory) {
-  return kMemoryNames.at(static_cast<std::size_t>(memory));
+  return memory_names.at(static_cast<std::size_t>(memory));
 }
 
 Settings parse_arguments(int count, char** arguments, Memory heap) {
-  constexpr int kWord = 1;  // What getopt returns for an argument that is no option.
-  constexpr std::array<option, 10> kOptions{{{"sizes", required_argument, nullptr, 's'},
-                                             {"time", required_argument, nullptr, 't'},
-                                             {"threads", required_argument, nullptr, 'T'},
-                                             {"peer", required_argument, nullptr, 'p'},
-                                             {"memory", required_argument, nullptr, 'm'},
-                                             {"format", required_argument, nullptr, 'f'},
-                                             {"plot", required_argument, nullptr, 'P'},
-                                             {"help", no_argument, nullptr, 'h'},
-                                             {"version", no_argument, nullptr, 'V'},
-                                             {}}};
+  constexpr int word_bytes = 1;  // What getopt returns for an argument that is no option.
+  constexpr std::array<option, 10> options{{{"sizes", required_argument, nullptr, 's'},
+                                            {"time", required_argument, nullptr, 't'},
+                                            {"threads", required_argument, nullptr, 'T'},
+                                            {"peer", required_argument, nullptr, 'p'},
+                                            {"memory", required_argument, nullptr, 'm'},
+                                            {"format", required_argument, nullptr, 'f'},
+                                            {"plot", required_argument, nullptr, 'P'},
+                                            {"help", no_argument, nullptr, 'h'},
+                                            {"version", no_argument, nullptr, 'V'},
+                                            {}}};
   Settings settings;
   settings.local_memory = settings.remote_memory = heap;
   for (;;) {
     const char* const word = arguments[optind];
-    const int letter = getopt_long(count, arguments, "-:h", kOptions.data(), nullptr);
+    const int letter = getopt_long(count, arguments, "-:h", options.data(), nullptr);
     if (letter == -1) break;
     switch (letter) {
-      case kWord:
+      case word_bytes:
         add_benchmark(optarg, settings.benchmarks);
         break;
       case 's':
@@ -168,13 +168,13 @@ Settings parse_arguments(int count, char** arguments, Memory heap) {
         parse_memory(optarg, settings);
         break;
       case 'f':
-        settings.format = static_cast<Format>(choose("format", optarg, kFormatNames));
+        settings.format = static_cast<Format>(choose("format", optarg, format_names));
         break;
       case 'P':
         settings.plot_file = optarg;
         break;
       case 'h':
-        settings.answer = kUsage;
+        settings.answer = usage_text;
         return settings;
       case 'V':
         settings.answer = "oshbench (Twill) " PACKAGE_VERSION "\n";
@@ -189,8 +189,8 @@ Settings parse_arguments(int count, char** arguments, Memory heap) {
   if (settings.benchmarks.empty()) {
     settings.benchmarks = {Benchmark::latency, Benchmark::bandwidth, Benchmark::rate};
   }
-  if (settings.most_threads > kMostThreads) {
-    throw Refusal(concat("--threads takes ", kMostThreads, " at most."));
+  if (settings.most_threads > thread_limit) {
+    throw Refusal(concat("--threads takes ", thread_limit, " at most."));
   }
   if (settings.plot_file && !lower_case(*settings.plot_file).ends_with(".svg")) {
     throw Refusal(

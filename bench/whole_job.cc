@@ -8,7 +8,7 @@ namespace twill::bench {
 namespace {
 
 // Long enough to hide the barrier that ends a sample.
-constexpr Pace kRandomAccess{5e-3, 1024};
+constexpr Pace random_access{5e-3, 1024};
 
 // Times `call(destination, source)`. Every call leaves the same result.
 template <typename Call>
@@ -25,7 +25,7 @@ Figures time_collective(const Session& session, const Words& given, const Words&
   const auto check = [&](std::size_t, std::size_t) {
     destination.expect(expected, destination.size());
   };
-  return measure(session, {kOneAtATime, [&] { destination.clear(); }, run, check});
+  return measure(session, {one_at_a_time, [&] { destination.clear(); }, run, check});
 }
 
 // A block for each PE, with the seed that the function gives it.
@@ -86,7 +86,7 @@ Figures time_barrier(const Session& session) {
   const auto run = [](std::size_t count) {
     for (; count > 0; --count) shmem_barrier_all();
   };
-  return measure(session, {kOneAtATime, [] {}, run, [](std::size_t, std::size_t) {}});
+  return measure(session, {one_at_a_time, [] {}, run, [](std::size_t, std::size_t) {}});
 }
 
 Figures time_broadcast(const Session& session, std::size_t size) {
@@ -159,13 +159,13 @@ Figures time_random_adds(const Session& session, std::size_t size) {
     }
     if (sum_over_pes(balance) != 0) throw Error("wrong data: the table lacks the adds made.");
   };
-  return measure(session, {kRandomAccess, reset, run, check});
+  return measure(session, {random_access, reset, run, check});
 }
 
 Figures time_random_gets(const Session& session, std::size_t size) {
-  constexpr std::size_t kWindow = 1 << 16;  // Gets from one quiet to the next.
+  constexpr std::size_t window_size = 1 << 16;  // Gets from one quiet to the next.
   const Buffer table = session.allocate(Side::remote, size);
-  const Buffer results = session.allocate(Side::local, kWindow * sizeof(Word));
+  const Buffer results = session.allocate(Side::local, window_size * sizeof(Word));
   Words labels(size / sizeof(Word));
   for (std::size_t i = 0; i < labels.size(); ++i) labels[i] = Cell{session.me, i}.label();
   table.write(labels);
@@ -173,7 +173,7 @@ Figures time_random_gets(const Session& session, std::size_t size) {
   RandomCells cells(session.me, session.pes, labels.size());
   RandomCells last_window = cells;
   const auto run = [&](std::size_t count) {
-    const std::size_t window = std::min(count, kWindow);
+    const std::size_t window = std::min(count, window_size);
     for (; count > 0; count -= window) {
       last_window = cells;
       for (std::size_t i = 0; i < window; ++i) {
@@ -185,11 +185,11 @@ Figures time_random_gets(const Session& session, std::size_t size) {
     shmem_barrier_all();
   };
   const auto check = [&](std::size_t count, std::size_t) {
-    Words expected(std::min(count, kWindow));
+    Words expected(std::min(count, window_size));
     for (Word& word : expected) word = last_window.next().label();
     results.expect(expected, expected.size() * sizeof(Word));
   };
-  return measure(session, {kRandomAccess, [&] { results.clear(); }, run, check});
+  return measure(session, {random_access, [&] { results.clear(); }, run, check});
 }
 
 }  // namespace twill::bench

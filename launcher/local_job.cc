@@ -18,7 +18,7 @@ namespace {
 
 using namespace std::chrono_literals;
 using bootstrap::after;
-using bootstrap::kNever;
+using bootstrap::never;
 
 // PEs often fail together, and one of them is about to say why.
 constexpr auto time_to_explain = 250ms;
@@ -70,7 +70,7 @@ class LocalJob {
   }
 
   Outcome run() {
-    while (running_ > 0) step(kNever);
+    while (running_ > 0) step(never);
     const Deadline last_output = after(ending_ ? 0s : time_for_last_output);
     while (has_open_output() && Clock::now() < last_output) step(last_output);
     for (Pe& pe : pes_) {
@@ -122,8 +122,8 @@ class LocalJob {
   // Waits for one round of events, and handles them.
   void step(Deadline wake) {
     for (Pe& pe : pes_) wake = std::min({wake, pe.out.show_stale_text(), pe.err.show_stale_text()});
-    wake = std::min({wake, terminate_at_, kill_at_, deserter_ ? deserter_->deadline : kNever,
-                     terminal_.is_open() ? after(foreground_check) : kNever});
+    wake = std::min({wake, terminate_at_, kill_at_, deserter_ ? deserter_->deadline : never,
+                     terminal_.is_open() ? after(foreground_check) : never});
     std::vector<pollfd> watched;
     for (const Pe& pe : pes_) {
       // A PE that does not read its replies gets no more.
@@ -152,7 +152,7 @@ class LocalJob {
 
   static bool is_due(Deadline& deadline) {
     if (Clock::now() < deadline) return false;
-    deadline = kNever;
+    deadline = never;
     return true;
   }
 
@@ -359,9 +359,9 @@ class LocalJob {
   bool interrupted_by_key_ = false;
   std::optional<Deserter> deserter_;  // The first PE to exit with status 0 in mid-job.
   std::optional<int> absentee_;       // The first to exit outside it.
-  Deadline terminate_at_ = kNever;
-  Deadline kill_at_ = kNever;
-  Deadline give_up_output_ = kNever;
+  Deadline terminate_at_ = never;
+  Deadline kill_at_ = never;
+  Deadline give_up_output_ = never;
 };
 
 }  // namespace

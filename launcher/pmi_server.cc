@@ -4,11 +4,11 @@
 
 namespace twill::launcher {
 
-using bootstrap::kMaxPmiValue;
+using bootstrap::max_pmi_value;
 
 PmiServer::PmiServer(const std::vector<int>& pes_of_programs, std::string_view job_name,
                      Reply reply)
-    : store_name_(concat(bootstrap::kOshrunStorePrefix, job_name)), reply_(std::move(reply)) {
+    : store_name_(concat(bootstrap::oshrun_store_prefix, job_name)), reply_(std::move(reply)) {
   int program = 0;
   for (const int pes : pes_of_programs) {
     program_of_pe_.insert(program_of_pe_.end(), static_cast<std::size_t>(pes), program++);
@@ -20,8 +20,8 @@ PmiServer::PmiServer(const std::vector<int>& pes_of_programs, std::string_view j
 void PmiServer::handle(int pe, const bootstrap::PmiMessage& request) {
   Standing& standing = standings_.at(static_cast<std::size_t>(pe));
   const std::string& command = request.command();
-  if (command == bootstrap::kInitializedNotice || command == bootstrap::kFinalizedNotice) {
-    standing.in_library = command == bootstrap::kInitializedNotice;
+  if (command == bootstrap::initialized_notice || command == bootstrap::finalized_notice) {
+    standing.in_library = command == bootstrap::initialized_notice;
   } else if (command == "abort") {
     standing.abort_status = request.has("exitcode") ? request.number("exitcode") : 1;
   } else if (command == "barrier_in") {
@@ -40,7 +40,7 @@ std::string PmiServer::answer(int pe, const bootstrap::PmiMessage& request) {
                   request.number("pmi_version") == 1 ? 0 : -1);
   }
   if (command == "get_maxes") {
-    return concat("maxes kvsname_max=256 keylen_max=64 vallen_max=", kMaxPmiValue);
+    return concat("maxes kvsname_max=256 keylen_max=64 vallen_max=", max_pmi_value);
   }
   if (command == "get_appnum") {
     return concat("appnum appnum=", program_of_pe_[static_cast<std::size_t>(pe)]);
@@ -49,7 +49,7 @@ std::string PmiServer::answer(int pe, const bootstrap::PmiMessage& request) {
   if (command == "get_my_kvsname") return "my_kvsname kvsname=" + store_name_;
   if (command == "finalize") return "finalize_ack";
   if (command == "put") {
-    if (request.text("value").size() > kMaxPmiValue) return "put_result rc=-1 msg=value_too_long";
+    if (request.text("value").size() > max_pmi_value) return "put_result rc=-1 msg=value_too_long";
     store_[request.text("key")] = request.text("value");
     return "put_result rc=0 msg=success";
   }

@@ -89,10 +89,10 @@ void LineRelay::drain() {
 }
 
 Deadline LineRelay::show_stale_text() {
-  if (held_.empty() || !sink_->is_terminal() || sink_->is_full()) return bootstrap::kNever;
+  if (held_.empty() || !sink_->is_terminal() || sink_->is_full()) return bootstrap::never;
   if (Clock::now() < held_since_ + prompt_delay) return held_since_ + prompt_delay;
   release();
-  return bootstrap::kNever;
+  return bootstrap::never;
 }
 
 void LineRelay::release() {

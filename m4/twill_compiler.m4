@@ -15,6 +15,13 @@ AC_DEFUN([TWILL_COMPILER], [
     [AS_HELP_STRING([--enable-werror], [treat warnings in the source as errors])])
   WARNING_FLAGS="-Wall -Wextra -Wconversion"
   AS_IF([test "x$enable_werror" = xyes], [WARNING_FLAGS="$WARNING_FLAGS -Werror"])
+  AS_IF([$CXX -Wthread-safety -Werror -x c++ -fsyntax-only /dev/null 2>/dev/null],
+    [WARNING_FLAGS="$WARNING_FLAGS -Wthread-safety"])
   AC_SUBST([WARNING_FLAGS])
+
+  AC_ARG_ENABLE([debug],
+    [AS_HELP_STRING([--enable-debug], [assert the library's own invariants, which is slower])])
+  AS_IF([test "x$enable_debug" = xyes], [ASSERTION_FLAGS=], [ASSERTION_FLAGS=-DNDEBUG])
+  AC_SUBST([ASSERTION_FLAGS])
   TWILL_SUMMARY([Compilers], [$CC, $CXX])
 ])

@@ -11,8 +11,8 @@ from pathlib import Path
 
 # From the top down. Layers in one group do not know each other.
 GROUPS = [
-    ["tools"], ["api"], ["runtime"], ["coll"], ["comm"], ["shm", "fabric"], ["memory"], ["cuda"],
-    ["bootstrap"], ["base"],
+    ["tools"], ["api"], ["runtime"], ["coll", "gpu"], ["comm"], ["net"], ["shm", "fabric"],
+    ["memory"], ["cuda"], ["bootstrap"], ["base"],
 ]
 DEPTH = {layer: depth for depth, group in enumerate(GROUPS) for layer in group}
 
@@ -27,6 +27,9 @@ CLIENTS: dict[str, set[str]] = {
 # Other projects' headers that one layer keeps to itself.
 OWNERS = {"fabric": re.compile(r"rdma/|infiniband/"), "cuda": re.compile(r"cuda\w*\.h$")}
 
+# These share a folder's name with a layer.
+SYSTEM_HEADERS = {"net/if.h"}
+
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
 
@@ -38,7 +41,7 @@ def objection(part: str, header: str) -> str | None:
     for owner, pattern in OWNERS.items():
         if pattern.match(header) and part not in (owner, "examples"):
             return f"only src/{owner} may include it"
-    if folder not in DEPTH or folder == part:
+    if folder not in DEPTH or folder == part or header in SYSTEM_HEADERS:
         return None
     allowed = folder in CLIENTS[part] if part in CLIENTS else DEPTH[folder] > DEPTH[part]
     return None if allowed else f"{folder} is not below {part}"

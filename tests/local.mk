@@ -2,26 +2,13 @@
 AUTOMAKE_OPTIONS = -Wno-override
 
 check_DATA =
-tests_unit_unit_tests_SOURCES =
 
-include tests/unit/core.mk
-include tests/unit/fabric.mk
-include tests/unit/gpu.mk
-include tests/unit/launch.mk
+include tests/unit/local.mk
 include tests/api/local.mk
 include tests/gpu/local.mk
-include tests/tools/core.mk
-include tests/tools/fabric.mk
-include tests/tools/launch.mk
-include tests/tools/tools.mk
+include tests/tools/local.mk
 
-check_PROGRAMS += tests/unit/unit_tests
-tests_unit_unit_tests_CXXFLAGS = -std=c++20 -pthread $(GTEST_CFLAGS)
-tests_unit_unit_tests_LDADD = liblauncher.la liboshinfo.la libcore.la -lgtest_main $(GTEST_LIBS)
-TESTS += tests/unit/unit_tests
-
-EXTRA_DIST += tests/run.py tests/tools/support.py tests/lab/hosts tests/lab/softroce \
-  tests/lab/two-guests
+EXTRA_DIST += tests/run.py tests/lab/hosts tests/lab/slurm tests/lab/softroce tests/lab/two-guests
 
 # Tests use Twill as a user would: installed. Every folder is named, because configure may have
 # been given any of them.

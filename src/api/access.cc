@@ -37,46 +37,47 @@ template <typename Body>
         if (size == 0) return;
         const Location from = runtime.bounds().locate(source, size, Access::read);
         require_pointer(dest, "dest");
-        if (mode == Mode::blocking && runtime.router().node().is_mapped(target)) nudge(runtime);
+        if (mode == Mode::blocking && runtime.router().node().is_mapped(target))
+          poll_if_due(runtime);
         runtime.router().get(context, dest, from, size, target, mode);
       });
 }
 
 }  // namespace
 
-void nudge(const Runtime& runtime) {
-  if (!is_nudge_due()) return;
-  runtime::reads_until_nudge = 256;
-  runtime.router().nudge();
+void poll_if_due(const Runtime& runtime) {
+  if (!is_poll_due()) return;
+  runtime::reads_until_poll = 256;
+  runtime.router().poll_or_yield();
 }
 
 template <Mode mode>
-void put_slowly(Name name, shmem_ctx_t ctx, void* dest, const void* source, std::size_t size,
-                int pe) noexcept {
+void put_unmapped(Name name, shmem_ctx_t ctx, void* dest, const void* source, std::size_t size,
+                  int pe) noexcept {
   put(name, ctx, dest, source, size, pe, mode);
 }
 
 template <Mode mode>
-void get_slowly(Name name, shmem_ctx_t ctx, void* dest, const void* source, std::size_t size,
-                int pe) noexcept {
+void get_unmapped(Name name, shmem_ctx_t ctx, void* dest, const void* source, std::size_t size,
+                  int pe) noexcept {
   get(name, ctx, dest, source, size, pe, mode);
 }
 
 template <typename Word>
-void put_word_slowly(Name name, shmem_ctx_t ctx, void* dest, Word value, int pe) noexcept {
+void put_word_unmapped(Name name, shmem_ctx_t ctx, void* dest, Word value, int pe) noexcept {
   put(name, ctx, dest, &value, sizeof value, pe, Mode::blocking);
 }
 
 template <typename Word>
-Word get_word_slowly(Name name, shmem_ctx_t ctx, const void* source, int pe) noexcept {
+Word get_word_unmapped(Name name, shmem_ctx_t ctx, const void* source, int pe) noexcept {
   Word value = 0;
-  get_slowly<Mode::blocking>(name, ctx, &value, source, sizeof value, pe);
+  get_unmapped<Mode::blocking>(name, ctx, &value, source, sizeof value, pe);
   return value;
 }
 
 template <typename Word>
-void update_slowly(Name name, shmem_ctx_t ctx, void* dest, Word operand, int pe,
-                   AtomicOp op) noexcept {
+void update_unmapped(Name name, shmem_ctx_t ctx, void* dest, Word operand, int pe,
+                     AtomicOp op) noexcept {
   with_target(
       name, ctx, pe,
       [&](Runtime & runtime, comm::Context & context, int target) __attribute__((always_inline)) {
@@ -86,13 +87,13 @@ void update_slowly(Name name, shmem_ctx_t ctx, void* dest, Word operand, int pe,
       });
 }
 
-std::uint64_t fetch_slowly(Name name, shmem_ctx_t ctx, const void* dest, const Atomic& atomic,
-                           int pe, void* result) noexcept {
+std::uint64_t fetch_unmapped(Name name, shmem_ctx_t ctx, const void* dest, const Atomic& atomic,
+                             int pe, void* result) noexcept {
   return with_target(
       name, ctx, pe, [&](Runtime& runtime, comm::Context& context, int target) -> std::uint64_t {
         const Access access = atomic.op == AtomicOp::fetch ? Access::read : Access::write;
         const Location at = runtime.bounds().locate_word(dest, atomic.size, access);
-        if (runtime.router().node().is_mapped(target)) nudge(runtime);
+        if (runtime.router().node().is_mapped(target)) poll_if_due(runtime);
         if (result == nullptr) return runtime.router().fetch(context, at, atomic, target);
         runtime.router().atomic(context, at, atomic, result, target, Mode::nonblocking);
         return 0;
@@ -146,24 +147,24 @@ void get_strided(Name name, shmem_ctx_t ctx, void* dest, const void* source, con
     const Location from = runtime.bounds().locate_blocks(source, blocks.size, blocks.count,
                                                          blocks.source_stride, Access::read);
     require_pointer(dest, "dest");
-    nudge(runtime);
+    poll_if_due(runtime);
     runtime.router().get_blocks(context, dest, from, blocks, target);
   });
 }
 
-template decltype(put_slowly<Mode::blocking>) put_slowly<Mode::blocking>;
-template decltype(put_slowly<Mode::blocking>) put_slowly<Mode::nonblocking>;
-template decltype(get_slowly<Mode::blocking>) get_slowly<Mode::blocking>;
-template decltype(get_slowly<Mode::blocking>) get_slowly<Mode::nonblocking>;
-template void put_word_slowly(Name, shmem_ctx_t, void*, std::uint8_t, int) noexcept;
-template void put_word_slowly(Name, shmem_ctx_t, void*, std::uint16_t, int) noexcept;
-template void put_word_slowly(Name, shmem_ctx_t, void*, std::uint32_t, int) noexcept;
-template void put_word_slowly(Name, shmem_ctx_t, void*, std::uint64_t, int) noexcept;
-template std::uint8_t get_word_slowly(Name, shmem_ctx_t, const void*, int) noexcept;
-template std::uint16_t get_word_slowly(Name, shmem_ctx_t, const void*, int) noexcept;
-template std::uint32_t get_word_slowly(Name, shmem_ctx_t, const void*, int) noexcept;
-template std::uint64_t get_word_slowly(Name, shmem_ctx_t, const void*, int) noexcept;
-template void update_slowly(Name, shmem_ctx_t, void*, std::uint32_t, int, AtomicOp) noexcept;
-template void update_slowly(Name, shmem_ctx_t, void*, std::uint64_t, int, AtomicOp) noexcept;
+template decltype(put_unmapped<Mode::blocking>) put_unmapped<Mode::blocking>;
+template decltype(put_unmapped<Mode::blocking>) put_unmapped<Mode::nonblocking>;
+template decltype(get_unmapped<Mode::blocking>) get_unmapped<Mode::blocking>;
+template decltype(get_unmapped<Mode::blocking>) get_unmapped<Mode::nonblocking>;
+template void put_word_unmapped(Name, shmem_ctx_t, void*, std::uint8_t, int) noexcept;
+template void put_word_unmapped(Name, shmem_ctx_t, void*, std::uint16_t, int) noexcept;
+template void put_word_unmapped(Name, shmem_ctx_t, void*, std::uint32_t, int) noexcept;
+template void put_word_unmapped(Name, shmem_ctx_t, void*, std::uint64_t, int) noexcept;
+template std::uint8_t get_word_unmapped(Name, shmem_ctx_t, const void*, int) noexcept;
+template std::uint16_t get_word_unmapped(Name, shmem_ctx_t, const void*, int) noexcept;
+template std::uint32_t get_word_unmapped(Name, shmem_ctx_t, const void*, int) noexcept;
+template std::uint64_t get_word_unmapped(Name, shmem_ctx_t, const void*, int) noexcept;
+template void update_unmapped(Name, shmem_ctx_t, void*, std::uint32_t, int, AtomicOp) noexcept;
+template void update_unmapped(Name, shmem_ctx_t, void*, std::uint64_t, int, AtomicOp) noexcept;
 
 }  // namespace twill::api

@@ -15,21 +15,21 @@ using runtime::fast_path;
 // The slow ways take no more arguments than fit in registers, so that reaching one is a jump.
 // Words are bit patterns of the given type.
 template <Mode mode>
-void put_slowly(Name name, shmem_ctx_t ctx, void* dest, const void* source, std::size_t size,
-                int pe) noexcept;
+void put_unmapped(Name name, shmem_ctx_t ctx, void* dest, const void* source, std::size_t size,
+                  int pe) noexcept;
 template <Mode mode>
-void get_slowly(Name name, shmem_ctx_t ctx, void* dest, const void* source, std::size_t size,
-                int pe) noexcept;
+void get_unmapped(Name name, shmem_ctx_t ctx, void* dest, const void* source, std::size_t size,
+                  int pe) noexcept;
 template <typename Word>
-void put_word_slowly(Name name, shmem_ctx_t ctx, void* dest, Word value, int pe) noexcept;
+void put_word_unmapped(Name name, shmem_ctx_t ctx, void* dest, Word value, int pe) noexcept;
 template <typename Word>
-Word get_word_slowly(Name name, shmem_ctx_t ctx, const void* source, int pe) noexcept;
+Word get_word_unmapped(Name name, shmem_ctx_t ctx, const void* source, int pe) noexcept;
 template <typename Word>
-void update_slowly(Name name, shmem_ctx_t ctx, void* dest, Word operand, int pe,
-                   AtomicOp op) noexcept;
+void update_unmapped(Name name, shmem_ctx_t ctx, void* dest, Word operand, int pe,
+                     AtomicOp op) noexcept;
 // With a null `result` it blocks, and returns the old value.
-std::uint64_t fetch_slowly(Name name, shmem_ctx_t ctx, const void* dest, const Atomic& atomic,
-                           int pe, void* result) noexcept;
+std::uint64_t fetch_unmapped(Name name, shmem_ctx_t ctx, const void* dest, const Atomic& atomic,
+                             int pe, void* result) noexcept;
 void put_signal(Name name, shmem_ctx_t ctx, void* dest, const void* source, std::size_t size,
                 std::uint64_t* flag, std::uint64_t signal, int operation, int pe,
                 Mode mode) noexcept;
@@ -50,7 +50,7 @@ void get_strided(Name name, shmem_ctx_t ctx, void* dest, const void* source, con
                  int pe) noexcept;
 
 // Polls the fabric or yields, if it is time to.
-void nudge(const runtime::Runtime& runtime);
+void poll_if_due(const runtime::Runtime& runtime);
 
 template <typename T>
 using WordOf = std::conditional_t<
@@ -65,8 +65,8 @@ using WordOf = std::conditional_t<
   return context != nullptr && context->pes.has_rank(pe) ? context->pes[pe] : -1;
 }
 
-[[gnu::always_inline]] inline bool is_nudge_due() {
-  return __builtin_expect(fast_path.nudges, 0) && --runtime::reads_until_nudge < 0;
+[[gnu::always_inline]] inline bool is_poll_due() {
+  return __builtin_expect(fast_path.reads_poll, 0) && --runtime::reads_until_poll < 0;
 }
 
 template <typename T>

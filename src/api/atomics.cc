@@ -13,7 +13,7 @@ template <AtomicOp op, typename T>
 [[gnu::always_inline]] inline void update(Name name, shmem_ctx_t ctx, T* dest, T value, int pe) {
   auto* const word = mapped_word(ctx, dest, pe);
   if (word == nullptr) [[unlikely]]
-    return update_slowly(name, ctx, dest, bits(value), pe, op);
+    return update_unmapped(name, ctx, dest, bits(value), pe, op);
   if constexpr (op == AtomicOp::swap) {
     std::atomic_ref(*word).store(bits(value), std::memory_order_release);
   } else {
@@ -26,14 +26,14 @@ template <AtomicOp op, typename Word>
 [[gnu::noinline]] Word fetch_word_slowly(Name name, shmem_ctx_t ctx, const void* dest,
                                          Word expected, Word value, int pe) {
   return static_cast<Word>(
-      fetch_slowly(name, ctx, dest, {op, sizeof value, value, expected}, pe, nullptr));
+      fetch_unmapped(name, ctx, dest, {op, sizeof value, value, expected}, pe, nullptr));
 }
 
 template <AtomicOp op, typename T>
 [[gnu::always_inline]] inline T fetch_if(Name name, shmem_ctx_t ctx, const T* dest, T expected,
                                          T value, int pe) {
   auto* const word = mapped_word(ctx, dest, pe);
-  if (word == nullptr || is_nudge_due()) [[unlikely]] {
+  if (word == nullptr || is_poll_due()) [[unlikely]] {
     return std::bit_cast<T>(
         fetch_word_slowly<op>(name, ctx, dest, bits(expected), bits(value), pe));
   }
@@ -47,10 +47,10 @@ template <AtomicOp op, typename T>
     guarded(name, [] { comm::fail("fetch is NULL"); });
   auto* const word = mapped_word(ctx, dest, pe);
   if (word != nullptr && fast_path.pes_for_buffers.load(std::memory_order_relaxed) != 0 &&
-      !is_nudge_due()) [[likely]] {
+      !is_poll_due()) [[likely]] {
     *result = std::bit_cast<T>(execute(op, word, bits(value), bits(expected)));
   } else {
-    fetch_slowly(name, ctx, dest, {op, sizeof value, bits(value), bits(expected)}, pe, result);
+    fetch_unmapped(name, ctx, dest, {op, sizeof value, bits(value), bits(expected)}, pe, result);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <exception>
 
 #include "comm/call.h"
+#include "net/failure.h"
 #include "pshmem.h"
 #include "runtime/lifecycle.h"
 
@@ -38,7 +39,7 @@ template <typename Body>
   try {
     return body();
   } catch (const std::exception& error) {
-    comm::fail(error.what());
+    net::end_job_for(error, comm::in_current_call(error.what()));
   }
 }
 

@@ -40,7 +40,7 @@ auto with_lock(Name name, long* word, Use use) {
   return with_runtime(name, [&](Runtime& runtime) {
     const Location at = runtime.bounds().locate_word(word, sizeof *word, comm::Access::write);
     comm::Lock lock(runtime.router(), runtime.default_context(), at);
-    nudge(runtime);
+    poll_if_due(runtime);
     return (lock.*use)();
   });
 }

@@ -11,9 +11,9 @@ template <typename T>
   if (std::byte* const mapped = mapped_element(ctx, dest, pe)) [[likely]] {
     std::memcpy(mapped, &value, sizeof value);
   } else if constexpr (sizeof(T) == sizeof(WordOf<T>)) {
-    put_word_slowly(name, ctx, dest, std::bit_cast<WordOf<T>>(value), pe);
+    put_word_unmapped(name, ctx, dest, std::bit_cast<WordOf<T>>(value), pe);
   } else {
-    put_slowly<Mode::blocking>(name, ctx, dest, &value, sizeof value, pe);
+    put_unmapped<Mode::blocking>(name, ctx, dest, &value, sizeof value, pe);
   }
 }
 
@@ -21,13 +21,13 @@ template <typename T>
 [[gnu::always_inline]] inline T get_value(Name name, shmem_ctx_t ctx, const T* source, int pe) {
   T value;
   const std::byte* const mapped = mapped_element(ctx, source, pe);
-  if (mapped != nullptr && !is_nudge_due()) [[likely]] {
+  if (mapped != nullptr && !is_poll_due()) [[likely]] {
     std::memcpy(&value, mapped, sizeof value);
     shm::order_loads();
   } else if constexpr (sizeof(T) == sizeof(WordOf<T>)) {
-    return std::bit_cast<T>(get_word_slowly<WordOf<T>>(name, ctx, source, pe));
+    return std::bit_cast<T>(get_word_unmapped<WordOf<T>>(name, ctx, source, pe));
   } else {
-    get_slowly<Mode::blocking>(name, ctx, &value, source, sizeof value, pe);
+    get_unmapped<Mode::blocking>(name, ctx, &value, source, sizeof value, pe);
   }
   return value;
 }
@@ -38,16 +38,16 @@ template <Mode mode>
   std::byte* const mapped = mapped_bytes(ctx, dest, size, pe);
   if (mapped != nullptr && source != nullptr) [[likely]]
     return shm::copy(mapped, source, size);
-  put_slowly<mode>(name, ctx, dest, source, size, pe);
+  put_unmapped<mode>(name, ctx, dest, source, size, pe);
 }
 
 template <Mode mode>
 [[gnu::always_inline]] inline void get_bytes(Name name, shmem_ctx_t ctx, void* dest,
                                              const void* source, std::size_t size, int pe) {
   const std::byte* const mapped = mapped_bytes(ctx, source, size, pe);
-  if (mapped == nullptr || dest == nullptr || (mode == Mode::blocking && is_nudge_due()))
+  if (mapped == nullptr || dest == nullptr || (mode == Mode::blocking && is_poll_due()))
       [[unlikely]] {
-    return get_slowly<mode>(name, ctx, dest, source, size, pe);
+    return get_unmapped<mode>(name, ctx, dest, source, size, pe);
   }
   shm::copy(dest, mapped, size);
   shm::order_loads();

@@ -108,7 +108,7 @@ TWILL_ROUTINE(void, _pcontrol, (int, ...)) {}
 [[gnu::weak]] int _my_pe() { return my_pe("_my_pe"); }
 [[gnu::weak]] int _num_pes() { return n_pes("_num_pes"); }
 
-double shmemx_wtime() { return Seconds(comm::Clock::now().time_since_epoch()).count(); }
+double shmemx_wtime() { return Seconds(Clock::now().time_since_epoch()).count(); }
 
 const char* shmemx_path_name(int pe) {
   return with_runtime("shmemx_path_name", [&](Runtime& runtime) {
@@ -118,9 +118,7 @@ const char* shmemx_path_name(int pe) {
 
 uint64_t shmemx_messages_sent() {
   return with_runtime("shmemx_messages_sent", [](Runtime& runtime) -> std::uint64_t {
-    comm::Engine* const engine = runtime.router().engine();
-    if (engine == nullptr) return 0;
-    return engine->with_endpoint(
-        [](const fabric::Endpoint& endpoint) { return endpoint.operations_posted(); });
+    comm::Workers* const workers = runtime.router().workers();
+    return workers == nullptr ? 0 : workers->count(net::Counter::posts);
   });
 }

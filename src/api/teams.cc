@@ -28,12 +28,11 @@ void clear_result(Name name, Handle* result) {
   *result = nullptr;
 }
 
-int create_context(Name name, shmem_team_t handle, shmem_ctx_t* ctx) {
+int create_context(Name name, shmem_team_t handle, long options, shmem_ctx_t* ctx) {
   clear_result(name, ctx);
-  // The options are promises of the program's, and none would make a context cheaper.
   return with_team(name, handle, [&](Runtime& runtime, Team& team) {
-    *ctx =
-        reinterpret_cast<shmem_ctx_t>(runtime.contexts().create(team.handle, team.group.members()));
+    *ctx = reinterpret_cast<shmem_ctx_t>(runtime.contexts().create(
+        team.handle, team.group.members(), (options & SHMEM_CTX_PRIVATE) != 0));
     return *ctx == SHMEM_CTX_INVALID ? -1 : 0;
   });
 }
@@ -118,9 +117,10 @@ TWILL_ROUTINE(void*, _team_ptr, (shmem_team_t handle, const void* address, int r
   return pointer;
 }
 
-TWILL_FORWARD(int, _ctx_create, create_context, (long, shmem_ctx_t* ctx), (SHMEM_TEAM_WORLD, ctx))
-TWILL_FORWARD(int, _team_create_ctx, create_context, (shmem_team_t team, long, shmem_ctx_t* ctx),
-              (team, ctx))
+TWILL_FORWARD(int, _ctx_create, create_context, (long options, shmem_ctx_t* ctx),
+              (SHMEM_TEAM_WORLD, options, ctx))
+TWILL_FORWARD(int, _team_create_ctx, create_context,
+              (shmem_team_t team, long options, shmem_ctx_t* ctx), (team, options, ctx))
 
 TWILL_ROUTINE(void, _ctx_destroy, (shmem_ctx_t ctx)) {
   with_runtime("shmem_ctx_destroy", [&](Runtime& runtime) {
@@ -151,6 +151,6 @@ TWILL_ROUTINE(void, _ctx_session_start,
 TWILL_ROUTINE(void, _ctx_session_stop, (shmem_ctx_t ctx)) {
   with_runtime("shmem_ctx_session_stop", [&](Runtime& runtime) {
     if (ctx == SHMEM_CTX_INVALID || !context_of(runtime, ctx).batch_session.exchange(false)) return;
-    if (runtime.router().engine() != nullptr) runtime.router().engine()->flush();
+    if (runtime.router().workers() != nullptr) runtime.router().workers()->flush();
   });
 }

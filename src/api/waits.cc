@@ -63,7 +63,7 @@ std::size_t answer(Name name, const Question<T>& question, Goal goal, Patience p
           return router.look_at_whole(question.words, question.count * sizeof(T), has_answer);
         },
         [&] { return condition.describe(); });
-    if (!waits && result == nothing) router.nudge();
+    if (!waits && result == nothing) router.poll_or_yield();
     if (question.seen != nullptr) *question.seen = condition.last_seen();
     router.acquire();
     return result;
@@ -174,7 +174,7 @@ TWILL_ROUTINE(uint64_t, _signal_fetch, (const uint64_t* word)) {
   return with_runtime("shmem_signal_fetch", [&](twill::runtime::Runtime& runtime) {
     const twill::Location at =
         runtime.bounds().locate_word(word, sizeof *word, twill::comm::Access::read);
-    nudge(runtime);
+    poll_if_due(runtime);
     const std::uint64_t value =
         runtime.router().fetch(runtime.default_context(), at, {}, runtime.my_pe());
     runtime.router().acquire();

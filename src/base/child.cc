@@ -22,8 +22,8 @@ namespace twill {
 namespace {
 
 // Each record starts with one of these, and ends with a null.
-constexpr char kTold = 't';
-constexpr char kEnded = 'e';
+constexpr char told = 't';
+constexpr char ended = 'e';
 
 // Carries the child's text. A memory file would count against `ulimit -f`.
 class Pipe {
@@ -74,7 +74,7 @@ std::string attempt(const RiskyStep& step, const Tell& tell) {
     const std::string bytes = concat(kind, text, '\0');
     if (write(records, bytes.data(), bytes.size()) < 0) _exit(1);
   };
-  record(kEnded, attempt(step, [&](std::string_view text) { record(kTold, text); }));
+  record(ended, attempt(step, [&](std::string_view text) { record(told, text); }));
   _exit(0);
 }
 
@@ -115,7 +115,7 @@ ChildOutcome run_in_child(const RiskyStep& step, Seconds limit) {
                        end.value_or(concat("did not finish within ", limit.count(), " s")),
                        true};
   for (const std::string& record : split(records.drain(), '\0')) {
-    if (record.front() == kTold) {
+    if (record.front() == told) {
       outcome.records.push_back(record.substr(1));
     } else {
       outcome.failure = record.substr(1);

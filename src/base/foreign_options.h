@@ -11,7 +11,7 @@ struct ForeignOptions {
   std::string_view advice;
 };
 
-inline constexpr auto kForeignOptions = std::to_array<ForeignOptions>({
+inline constexpr auto foreign_options = std::to_array<ForeignOptions>({
     {"SYMMETRIC_HEAP_USE_HUGE_PAGES SYMMETRIC_HEAP_PAGE_SIZE",
      "Twill always asks for transparent huge pages. If one of these asks too, it says at start-up "
      "which page size the heap has."},

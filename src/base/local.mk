@@ -1,6 +1,7 @@
 noinst_LTLIBRARIES += libbase.la
 libbase_la_SOURCES = \
   src/base/child.cc src/base/child.h \
+  src/base/clock.h \
   src/base/error.cc src/base/error.h \
   src/base/foreign_options.h \
   src/base/handles.cc src/base/handles.h \
@@ -9,7 +10,8 @@ libbase_la_SOURCES = \
   src/base/options.cc src/base/options.h \
   src/base/signals.h \
   src/base/system_files.cc src/base/system_files.h \
-  src/base/text.cc src/base/text.h
+  src/base/text.cc src/base/text.h \
+  src/base/thread_safety.h
 
 # Kept apart so that libbase needs no other library.
 libcore_la_SOURCES += src/base/topology.cc src/base/topology.h

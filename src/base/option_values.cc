@@ -9,7 +9,7 @@
 namespace twill {
 namespace {
 
-constexpr std::string_view kDigits = "0123456789";
+constexpr std::string_view decimal_digits = "0123456789";
 
 bool skip(std::string_view& text, char letter) {
   if (!text.starts_with(letter)) return false;
@@ -18,7 +18,7 @@ bool skip(std::string_view& text, char letter) {
 }
 
 std::string_view take_digits(std::string_view& text) {
-  const std::string_view digits = text.substr(0, text.find_first_not_of(kDigits));
+  const std::string_view digits = text.substr(0, text.find_first_not_of(decimal_digits));
   text.remove_prefix(digits.size());
   return digits;
 }
@@ -50,26 +50,26 @@ std::optional<Decimal> take_decimal(std::string_view& text) {
 
 // The ceiling of the product, unless it is over the largest size that an object can have.
 std::optional<std::uint64_t> scale(const Decimal& number, std::uint64_t factor) {
-  constexpr std::uint64_t kLimit = std::numeric_limits<std::int64_t>::max();
+  constexpr std::uint64_t limit = std::numeric_limits<std::int64_t>::max();
   std::uint64_t part = 0;
   for (const char digit : std::string(number.fraction.rbegin(), number.fraction.rend())) {
     part = (static_cast<std::uint64_t>(digit - '0') * factor + part + 9) / 10;
   }
   std::uint64_t whole = 0;
   for (const char digit : number.whole) {
-    if (whole > kLimit / 10) return std::nullopt;
+    if (whole > limit / 10) return std::nullopt;
     whole = whole * 10 + static_cast<std::uint64_t>(digit - '0');
   }
-  if (whole > (kLimit - part) / factor) return std::nullopt;
+  if (whole > (limit - part) / factor) return std::nullopt;
   return whole * factor + part;
 }
 
 }  // namespace
 
 std::string_view unquoted(std::string_view text) {
-  constexpr std::string_view kWrapping = " \t\r\n\"'";
-  text.remove_prefix(std::min(text.find_first_not_of(kWrapping), text.size()));
-  return text.substr(0, text.find_last_not_of(kWrapping) + 1);
+  constexpr std::string_view wrapping = " \t\r\n\"'";
+  text.remove_prefix(std::min(text.find_first_not_of(wrapping), text.size()));
+  return text.substr(0, text.find_last_not_of(wrapping) + 1);
 }
 
 std::string lower_case(std::string_view text) {
@@ -104,12 +104,12 @@ std::optional<std::uint64_t> parse_size(std::string_view text) {
 }
 
 std::optional<Seconds> parse_time_limit(std::string_view text) {
-  if (!parse_switch(text).value_or(true)) return kForever;
+  if (!parse_switch(text).value_or(true)) return forever;
   const std::string lower = lower_case(text);
   std::string_view rest = lower;
   const std::optional<Decimal> number = take_decimal(rest);
   if (!number) return std::nullopt;
-  constexpr std::array<std::pair<std::string_view, std::uint64_t>, 7> kUnitMilliseconds{
+  constexpr std::array<std::pair<std::string_view, std::uint64_t>, 7> unit_milliseconds{
       {{"", 1000},
        {"s", 1000},
        {"sec", 1000},
@@ -117,11 +117,11 @@ std::optional<Seconds> parse_time_limit(std::string_view text) {
        {"m", 60'000},
        {"min", 60'000},
        {"h", 3'600'000}}};
-  for (const auto& [unit, factor] : kUnitMilliseconds) {
+  for (const auto& [unit, factor] : unit_milliseconds) {
     if (unquoted(rest) != unit) continue;
     const std::uint64_t milliseconds = scale(*number, factor).value_or(0);
-    if (milliseconds == 0) return kForever;
-    return std::min(Seconds(static_cast<double>(milliseconds) / 1000), kForever);
+    if (milliseconds == 0) return forever;
+    return std::min(Seconds(static_cast<double>(milliseconds) / 1000), forever);
   }
   return std::nullopt;
 }

@@ -18,7 +18,7 @@ std::string lower_case(std::string_view text);
 std::optional<bool> parse_switch(std::string_view text);
 // As the standard spells SHMEM_SYMMETRIC_SIZE, rounded up exactly.
 std::optional<std::uint64_t> parse_size(std::string_view text);
-// Seconds unless a unit follows. Zero and the words for "off" give kForever.
+// Seconds unless a unit follows. Zero and the words for "off" give forever.
 std::optional<Seconds> parse_time_limit(std::string_view text);
 
 // The edits, a swap of neighbours included, that turn one word into the other.

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <iomanip>
 #include <map>
 #include <sstream>
@@ -20,19 +21,19 @@ namespace {
 
 // A kind of value: what may be typed, how it is read, and how it is shown.
 struct Presence {
-  static constexpr std::string_view kForm = "any value";
+  static constexpr std::string_view typed_form = "any value";
   static std::optional<bool> parse(std::string_view /*text*/) { return true; }
   static std::string show(bool set) { return set ? "set" : "unset"; }
 };
 
 struct Switch {
-  static constexpr std::string_view kForm = "on or off (1, yes, true; 0, no, false)";
+  static constexpr std::string_view typed_form = "on or off (1, yes, true; 0, no, false)";
   static std::optional<bool> parse(std::string_view text) { return parse_switch(text); }
   static std::string show(bool on) { return on ? "on" : "off"; }
 };
 
 struct Size {
-  static constexpr std::string_view kForm = "a size, such as 512M or 1.5G";
+  static constexpr std::string_view typed_form = "a size, such as 512M or 1.5G";
   static std::optional<std::uint64_t> parse(std::string_view text) { return parse_size(text); }
   static std::string show(std::optional<std::uint64_t> bytes) {
     return bytes ? format_bytes(*bytes) : "automatic";
@@ -40,38 +41,51 @@ struct Size {
 };
 
 struct Name {
-  static constexpr std::string_view kForm = "a name";
+  static constexpr std::string_view typed_form = "a name";
   static std::optional<std::string> parse(std::string_view text) { return std::string(text); }
   static std::string show(const std::string& name) { return name.empty() ? "automatic" : name; }
 };
 
 struct TimeLimit {
-  static constexpr std::string_view kForm = "a time, such as 30, 1.5s or 2m; or off";
+  static constexpr std::string_view typed_form = "a time, such as 30, 1.5s or 2m; or off";
   static std::optional<Seconds> parse(std::string_view text) { return parse_time_limit(text); }
   static std::string show(std::optional<Seconds> limit) {
-    return limit && *limit < kForever ? concat(limit->count(), " s") : "off";
+    return limit && *limit < forever ? concat(limit->count(), " s") : "off";
   }
 };
 
-// An enumeration whose values are named, in order, by Kind::kWords.
+struct Count {
+  static constexpr std::string_view typed_form = "a whole number from 0 to 255";
+  static std::optional<unsigned> parse(std::string_view text) {
+    std::uint8_t count = 0;
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
+    return error == std::errc() && end == text.end() ? std::optional(count) : std::nullopt;
+  }
+  static std::string show(unsigned count) { return concat(count); }
+};
+
+// An enumeration whose values are named, in order, by Kind::value_names.
 template <typename Kind, typename Enum>
 struct Word {
   static std::optional<Enum> parse(std::string_view text) {
-    const auto* const word = std::find(Kind::kWords.begin(), Kind::kWords.end(), lower_case(text));
-    if (word == Kind::kWords.end()) return std::nullopt;
-    return static_cast<Enum>(word - Kind::kWords.begin());
+    const auto* const word =
+        std::find(Kind::value_names.begin(), Kind::value_names.end(), lower_case(text));
+    if (word == Kind::value_names.end()) return std::nullopt;
+    return static_cast<Enum>(word - Kind::value_names.begin());
   }
-  static std::string show(Enum value) { return Kind::kWords.at(static_cast<std::size_t>(value)); }
+  static std::string show(Enum value) {
+    return Kind::value_names.at(static_cast<std::size_t>(value));
+  }
 };
 
 struct HeapWord : Word<HeapWord, HeapKind> {
-  static constexpr std::string_view kForm = "host or cuda";
-  static constexpr std::array kWords{"host", "cuda"};
+  static constexpr std::string_view typed_form = "host or cuda";
+  static constexpr std::array value_names{"host", "cuda"};
 };
 
 struct MrWord : Word<MrWord, MrMode> {
-  static constexpr std::string_view kForm = "basic or scalable";
-  static constexpr std::array kWords{"basic", "scalable"};
+  static constexpr std::string_view typed_form = "basic or scalable";
+  static constexpr std::array value_names{"basic", "scalable"};
 };
 
 struct Entry {
@@ -82,18 +96,18 @@ struct Entry {
   std::string (*show)(const Options& options);
 };
 
-template <typename Kind, auto kField>
+template <typename Kind, auto field>
 constexpr Entry entry(std::string_view name, std::string_view meaning) {
-  return {name, Kind::kForm, meaning,
+  return {name, Kind::typed_form, meaning,
           [](std::string_view text, Options& options) {
             const auto value = Kind::parse(text);
-            if (value) options.*kField = *value;
+            if (value) options.*field = *value;
             return value.has_value();
           },
-          [](const Options& options) { return Kind::show(options.*kField); }};
+          [](const Options& options) { return Kind::show(options.*field); }};
 }
 
-constexpr std::array kTable{
+constexpr std::array option_table{
     entry<Presence, &Options::print_version>("VERSION", "Print the library's version at start-up."),
     entry<Presence, &Options::print_info>(
         "INFO", "Print these settings at start-up, and the paths that were chosen."),
@@ -130,6 +144,10 @@ constexpr std::array kTable{
     entry<Switch, &Options::disable_shm>("DISABLE_SHM",
                                          "Send all traffic by the fabric, on a node too."),
     entry<Switch, &Options::batch>("BATCH", "Pack streams of small operations into one message."),
+    entry<Count, &Options::private_workers>(
+        "PRIVATE_ENDPOINTS",
+        "How many of a PE's private contexts get an endpoint of their own. More share those; with "
+        "0, all contexts share one."),
     entry<Switch, &Options::check>(
         "CHECK",
         "Also report transfers outside an allocation, and PEs that wait for each other in "
@@ -145,11 +163,11 @@ struct Synonym {
   std::string_view twill_name;
 };
 
-constexpr std::array kSynonyms{Synonym{"SYMMETRIC_HEAP_SIZE", "SYMMETRIC_SIZE"},
-                               Synonym{"OFI_USE_PROVIDER", "OFI_PROVIDER"}};
+constexpr std::array synonyms{Synonym{"SYMMETRIC_HEAP_SIZE", "SYMMETRIC_SIZE"},
+                              Synonym{"OFI_USE_PROVIDER", "OFI_PROVIDER"}};
 
-constexpr std::string_view kPrefix = "SHMEM_";
-constexpr std::string_view kOldPrefix = "SMA_";
+constexpr std::string_view prefix = "SHMEM_";
+constexpr std::string_view old_prefix = "SMA_";
 
 using Variables = std::map<std::string, std::string_view>;
 
@@ -159,7 +177,7 @@ Variables read_variables(const char* const* environment) {
     const std::string_view text = *environment;
     const std::size_t equals = text.find('=');
     if (equals != std::string_view::npos &&
-        (text.starts_with(kPrefix) || text.starts_with(kOldPrefix))) {
+        (text.starts_with(prefix) || text.starts_with(old_prefix))) {
       variables.emplace(text.substr(0, equals), unquoted(text.substr(equals + 1)));
     }
   }
@@ -168,11 +186,11 @@ Variables read_variables(const char* const* environment) {
 
 // The variables that set an entry, the strongest first.
 std::vector<std::string> spellings(const Entry& entry) {
-  std::vector names{concat(kPrefix, entry.name), concat(kOldPrefix, entry.name)};
-  for (const Synonym& synonym : kSynonyms) {
+  std::vector names{concat(prefix, entry.name), concat(old_prefix, entry.name)};
+  for (const Synonym& synonym : synonyms) {
     if (synonym.twill_name != entry.name) continue;
-    names.push_back(concat(kPrefix, synonym.name));
-    names.push_back(concat(kOldPrefix, synonym.name));
+    names.push_back(concat(prefix, synonym.name));
+    names.push_back(concat(old_prefix, synonym.name));
   }
   return names;
 }
@@ -182,7 +200,7 @@ std::optional<std::string> spelling_in_use(const Entry& entry, const Variables& 
     const auto found = variables.find(name);
     if (found == variables.end()) continue;
     // A script's NAME=$UNSET asks for nothing, but the standard's flags are on with any value.
-    if (found->second.empty() && entry.form != Presence::kForm) continue;
+    if (found->second.empty() && entry.form != Presence::typed_form) continue;
     return name;
   }
   return std::nullopt;
@@ -215,22 +233,22 @@ std::string_view nearest_name(std::string_view name) {
     const bool is_part = typed.size() > 3 && known.find(typed) != std::string::npos;
     return std::pair(!is_part, edit_distance(typed, known));
   };
-  return std::min_element(kTable.begin(), kTable.end(),
+  return std::min_element(option_table.begin(), option_table.end(),
                           [&](const Entry& a, const Entry& b) { return distance(a) < distance(b); })
       ->name;
 }
 
 std::optional<std::string> warning_for(const std::string& variable) {
   const std::string name = variable.substr(variable.find('_') + 1);
-  for (const Entry& entry : kTable) {
+  for (const Entry& entry : option_table) {
     if (entry.name == name) return std::nullopt;
   }
-  for (const Synonym& synonym : kSynonyms) {
+  for (const Synonym& synonym : synonyms) {
     if (synonym.name != name) continue;
-    return concat(variable, " is another runtime's name for ", kPrefix, synonym.twill_name,
+    return concat(variable, " is another runtime's name for ", prefix, synonym.twill_name,
                   ". Twill uses its value unless that is set.");
   }
-  for (const ForeignOptions& foreign : kForeignOptions) {
+  for (const ForeignOptions& foreign : foreign_options) {
     for (const std::string& pattern : words(foreign.patterns)) {
       if (fnmatch(pattern.c_str(), name.c_str(), 0) != 0) continue;
       return concat(variable, " belongs to Sandia OpenSHMEM, and is not needed. ", foreign.advice);
@@ -238,8 +256,8 @@ std::optional<std::string> warning_for(const std::string& variable) {
   }
   const std::string_view nearest = nearest_name(name);
   // Other software uses the short prefix too.
-  if (variable.starts_with(kOldPrefix) && edit_distance(name, nearest) > 2) return std::nullopt;
-  return concat(variable, " is unknown, and has no effect. Did you mean ", kPrefix, nearest, "?");
+  if (variable.starts_with(old_prefix) && edit_distance(name, nearest) > 2) return std::nullopt;
+  return concat(variable, " is unknown, and has no effect. Did you mean ", prefix, nearest, "?");
 }
 
 }  // namespace
@@ -249,8 +267,8 @@ ParsedOptions parse_options(const char* const* environment) {
   parsed.options.hard_polling = TWILL_HARD_POLLING != 0;
   parsed.options.ofi_mr_mode = MrWord::parse(TWILL_OFI_MR_MODE).value_or(MrMode::basic);
   const Variables variables = read_variables(environment);
-  for (const Entry& entry : kTable) read_entry(entry, variables, parsed.options);
-  if (parsed.options.hang_timeout == kForever) parsed.options.hang_timeout.reset();
+  for (const Entry& entry : option_table) read_entry(entry, variables, parsed.options);
+  if (parsed.options.hang_timeout == forever) parsed.options.hang_timeout.reset();
   for (const auto& [name, value] : variables) {
     if (asks_for_huge_pages(name, value)) {
       parsed.options.huge_pages_request = name;
@@ -262,8 +280,8 @@ ParsedOptions parse_options(const char* const* environment) {
 }
 
 std::optional<std::string> variable_that_sets(std::string_view name) {
-  for (const Entry& entry : kTable) {
-    if (concat(kPrefix, entry.name) == name) return spelling_in_use(entry, read_variables(environ));
+  for (const Entry& entry : option_table) {
+    if (concat(prefix, entry.name) == name) return spelling_in_use(entry, read_variables(environ));
   }
   return std::nullopt;
 }
@@ -281,22 +299,22 @@ std::string device_size_variable() {
 
 std::vector<OptionRow> list_options(const Options& options) {
   std::vector<OptionRow> rows;
-  rows.reserve(kTable.size());
-  for (const Entry& entry : kTable) {
-    rows.push_back({concat(kPrefix, entry.name), entry.show(options), entry.form, entry.meaning});
+  rows.reserve(option_table.size());
+  for (const Entry& entry : option_table) {
+    rows.push_back({concat(prefix, entry.name), entry.show(options), entry.form, entry.meaning});
   }
   return rows;
 }
 
 std::string describe_options(const Options& options) {
-  constexpr std::size_t kWidth = 80;
+  constexpr std::size_t width = 80;
   const std::string indent(5, ' ');
   std::string text;
   for (const OptionRow& row : list_options(options)) {
     text += concat("  ", std::left, std::setw(29), row.name, row.value, "\n");
     std::string line = indent;
     for (const std::string& word : words(row.meaning)) {
-      if (line.size() + word.size() >= kWidth) text += std::exchange(line, indent) + "\n";
+      if (line.size() + word.size() >= width) text += std::exchange(line, indent) + "\n";
       line += " " + word;
     }
     text += line + "\n";
@@ -338,14 +356,14 @@ Each of these draws one notice.
 | Variable | In Twill |
 |---|---|
 )";
-  for (const Synonym& synonym : kSynonyms) {
-    text += concat("| `", kPrefix, synonym.name, "` | Read as `", kPrefix, synonym.twill_name,
-                   "`. |\n");
+  for (const Synonym& synonym : synonyms) {
+    text +=
+        concat("| `", prefix, synonym.name, "` | Read as `", prefix, synonym.twill_name, "`. |\n");
   }
-  for (const ForeignOptions& foreign : kForeignOptions) {
+  for (const ForeignOptions& foreign : foreign_options) {
     const char* separator = "| ";
     for (const std::string& pattern : words(foreign.patterns)) {
-      text += concat(std::exchange(separator, ", "), "`", kPrefix, pattern, "`");
+      text += concat(std::exchange(separator, ", "), "`", prefix, pattern, "`");
     }
     text += concat(" | Not needed. ", foreign.advice, " |\n");
   }

@@ -16,7 +16,7 @@ enum class MrMode : std::uint8_t { basic, scalable };
 using Seconds = std::chrono::duration<double>;
 
 // A time limit that is switched off. It can still be added to any clock's present time.
-inline constexpr Seconds kForever{1e9};
+inline constexpr Seconds forever{1e9};
 
 struct Options {
   bool print_version = false;
@@ -34,6 +34,7 @@ struct Options {
   bool hard_polling = true;
   bool disable_shm = false;
   bool batch = true;
+  unsigned private_workers = 8;
   bool check = false;
   std::optional<Seconds> hang_timeout;
   std::string huge_pages_request;  // The variable of another runtime's that asks for them, if any.

@@ -18,27 +18,27 @@ struct TaskCount {
   std::string_view remedy;
 };
 
-constexpr std::string_view kUseOshrun =
+constexpr std::string_view use_oshrun =
     "Start the job with oshrun, or have the launcher offer PMIx or PMI-1 (through PMI_FD).";
 
-constexpr std::string_view kInitSooner = "Make the first call of shmem_init before MPI_Finalize.";
+constexpr std::string_view init_sooner = "Make the first call of shmem_init before MPI_Finalize.";
 
 // Not SLURM_NTASKS: a batch script has that too, and may run a lone process.
-constexpr std::array kTaskCounts{
-    TaskCount{"PMI_SIZE", kUseOshrun},
-    TaskCount{"OMPI_COMM_WORLD_SIZE", kUseOshrun},
-    TaskCount{"MPI_LOCALNRANKS", kUseOshrun},
-    TaskCount{"MV2_COMM_WORLD_SIZE", kUseOshrun},
-    TaskCount{"PALS_LOCAL_SIZE", kUseOshrun},
-    TaskCount{"JSM_NAMESPACE_SIZE", kUseOshrun},
-    TaskCount{"FLUX_JOB_SIZE", kUseOshrun},
+constexpr std::array task_counts{
+    TaskCount{"PMI_SIZE", use_oshrun},
+    TaskCount{"OMPI_COMM_WORLD_SIZE", use_oshrun},
+    TaskCount{"MPI_LOCALNRANKS", use_oshrun},
+    TaskCount{"MV2_COMM_WORLD_SIZE", use_oshrun},
+    TaskCount{"PALS_LOCAL_SIZE", use_oshrun},
+    TaskCount{"JSM_NAMESPACE_SIZE", use_oshrun},
+    TaskCount{"FLUX_JOB_SIZE", use_oshrun},
     TaskCount{"SLURM_STEP_NUM_TASKS", "Use srun --mpi=pmi2, srun --mpi=pmix or oshrun."},
 };
 
 int required_number(const char* variable) {
   const char* const text = std::getenv(variable);
   if (text == nullptr) {
-    throw Error(concat("PMI_FD is set, but ", variable, " is not.\n", kUseOshrun));
+    throw Error(concat("PMI_FD is set, but ", variable, " is not.\n", use_oshrun));
   }
   const std::optional<int> value = parse_int(text);
   if (!value || *value < 0) {
@@ -60,14 +60,14 @@ void refuse_several_tasks() {
         "the launcher offers no usable PMI, only PMI_PORT.\n"
         "Leave out Hydra's -pmi-port, or start the job with oshrun.");
   }
-  for (const auto& [variable, remedy] : kTaskCounts) {
+  for (const auto& [variable, remedy] : task_counts) {
     const char* const text = std::getenv(variable);
     if (text == nullptr || parse_int(text).value_or(1) <= 1) continue;
     const std::string cause = concat("the launcher started several tasks (", variable, "=", text,
                                      ") but offers no usable PMI");
     if (std::getenv("PMI_FD") == nullptr) throw Error(concat(cause, ".\n", remedy));
     if (mpi_state() == MpiState::finalized) {
-      throw Error(concat(cause, ": MPI_Finalize has closed PMI_FD.\n", kInitSooner));
+      throw Error(concat(cause, ": MPI_Finalize has closed PMI_FD.\n", init_sooner));
     }
     throw Error(concat(cause, ": PMI_FD is not an open socket.\n",
                        "Have wrappers keep that descriptor open. To run a program on its own from "
@@ -92,7 +92,7 @@ std::unique_ptr<Client> connect_to_launcher() {
   if (std::getenv("PMIX_NAMESPACE") != nullptr && std::getenv("PMIX_RANK") != nullptr) {
     // A second connection from one process can hang the server's fences.
     if (mpi_state() == MpiState::finalized) {
-      throw Error(concat("MPI_Finalize has closed the connection to the launcher.\n", kInitSooner));
+      throw Error(concat("MPI_Finalize has closed the connection to the launcher.\n", init_sooner));
     }
     return connect_pmix();
   }

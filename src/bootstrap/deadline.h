@@ -15,7 +15,7 @@ namespace twill::bootstrap {
 using Clock = std::chrono::steady_clock;
 using Deadline = Clock::time_point;
 
-inline constexpr Deadline kNever = Deadline::max();
+inline constexpr Deadline never = Deadline::max();
 
 inline Deadline after(Clock::duration wait) { return Clock::now() + wait; }
 

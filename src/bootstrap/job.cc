@@ -19,9 +19,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kConnectLimit = 20s;
-constexpr auto kLauncherGrace = 1s;
-constexpr auto kEndLimit = 2s;
+constexpr auto connect_limit = 20s;
+constexpr auto launcher_grace = 1s;
+constexpr auto end_limit = 2s;
 
 class LoneJob final : public Job {
  public:
@@ -66,7 +66,7 @@ class LaunchedJob final : public Job {
   explicit LaunchedJob(std::unique_ptr<Client> client) : client_(std::move(client)) {}
 
   void wire() {
-    tree_ = std::make_unique<Tree>(rank(), size(), find_neighbours(), kLauncherGrace,
+    tree_ = std::make_unique<Tree>(rank(), size(), find_neighbours(), launcher_grace,
                                    [this](int status) { end_together(status); });
     // MPI_Finalize may close the connection to the launcher while this PE runs on.
     if (size() > 1 && (!client_->supervises() || mpi_state() != MpiState::absent)) start_watcher();
@@ -122,9 +122,9 @@ class LaunchedJob final : public Job {
   // first.
   std::vector<Neighbour> find_neighbours() {
     try {
-      return wire_tree(*client_, kConnectLimit);
+      return wire_tree(*client_, connect_limit);
     } catch (const Error&) {
-      std::this_thread::sleep_for(kLauncherGrace);
+      std::this_thread::sleep_for(launcher_grace);
       throw;
     }
   }
@@ -133,7 +133,7 @@ class LaunchedJob final : public Job {
     if (!client_->supervises()) await_output_read();
     if (!client_->abort(status)) return false;
     // An exit of this PE's own could reach another launcher first, and be reported as the cause.
-    if (!client_->supervises()) std::this_thread::sleep_for(kEndLimit);
+    if (!client_->supervises()) std::this_thread::sleep_for(end_limit);
     return true;
   }
 
@@ -142,7 +142,7 @@ class LaunchedJob final : public Job {
   [[noreturn]] void end_together(int status) {
     while (ending_.test_and_set()) pause();
     await_output_read();
-    if (tree_->announce_end(status, after(kEndLimit))) {
+    if (tree_->announce_end(status, after(end_limit))) {
       client_->finalize();
     } else {
       abort_through_launcher(status);

@@ -35,10 +35,10 @@ class Pmi1Client final : public Client {
     return request(concat("get ", entry(pe, key)), "get_result").text("value");
   }
 
-  bool supervises() const override { return store_.starts_with(kOshrunStorePrefix); }
+  bool supervises() const override { return store_.starts_with(oshrun_store_prefix); }
 
   void set_initialized(bool initialized) override {
-    if (supervises()) send(initialized ? kInitializedNotice : kFinalizedNotice);
+    if (supervises()) send(initialized ? initialized_notice : finalized_notice);
   }
 
   bool abort(int status) override { return send(concat("abort exitcode=", status)); }
@@ -68,7 +68,7 @@ class Pmi1Client final : public Client {
         reply->expect(reply_name);
         return *reply;
       }
-      poll_until(socket_.get(), POLLIN, kNever);
+      poll_until(socket_.get(), POLLIN, never);
       std::string bytes;
       open = receive_some(socket_.get(), bytes);
       reader.feed(bytes);

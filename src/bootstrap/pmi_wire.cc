@@ -21,12 +21,12 @@ std::optional<int> parse_int(std::string_view text) {
 }
 
 std::string printable(std::string_view text) {
-  constexpr std::size_t kLongest = 80;
-  std::string shown(text.substr(0, kLongest));
+  constexpr std::size_t longest = 80;
+  std::string shown(text.substr(0, longest));
   std::replace_if(
       shown.begin(), shown.end(), [](char letter) { return is_control(letter) || letter > '~'; },
       '?');
-  return concat('"', shown, text.size() > kLongest ? "...\"" : "\"");
+  return concat('"', shown, text.size() > longest ? "...\"" : "\"");
 }
 
 PmiMessage::PmiMessage(std::string_view line) : line_(line) {
@@ -73,9 +73,9 @@ void PmiMessage::refuse(std::string_view reason) const {
 
 std::optional<PmiMessage> PmiReader::next() {
   const std::size_t end = pending_.find('\n');
-  if (std::min(end, pending_.size()) > kMaxPmiLine) {
+  if (std::min(end, pending_.size()) > max_pmi_line) {
     throw Error(concat("malformed PMI message ", printable(pending_), ": it is longer than ",
-                       kMaxPmiLine, " bytes"));
+                       max_pmi_line, " bytes"));
   }
   if (end == std::string::npos) return std::nullopt;
   const std::string line = pending_.substr(0, end);

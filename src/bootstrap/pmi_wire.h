@@ -10,14 +10,14 @@
 
 namespace twill::bootstrap {
 
-inline constexpr std::size_t kMaxPmiLine = 4096;
-inline constexpr std::size_t kMaxPmiValue = 1024;
+inline constexpr std::size_t max_pmi_line = 4096;
+inline constexpr std::size_t max_pmi_value = 1024;
 
 // What oshrun adds to PMI-1. The name of its key-value store tells a PE that these notices, which
 // have no reply, are understood.
-inline constexpr std::string_view kOshrunStorePrefix = "oshrun_";
-inline constexpr std::string_view kInitializedNotice = "shmem_init";
-inline constexpr std::string_view kFinalizedNotice = "shmem_finalize";
+inline constexpr std::string_view oshrun_store_prefix = "oshrun_";
+inline constexpr std::string_view initialized_notice = "shmem_init";
+inline constexpr std::string_view finalized_notice = "shmem_finalize";
 
 // The whole of `text` as a decimal number.
 std::optional<int> parse_int(std::string_view text);

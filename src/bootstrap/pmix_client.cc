@@ -105,8 +105,8 @@ class PmixClient final : public Client {
 
   // Also for an MPI that shmem_global_exit cuts short.
   void finalize() override {
-    constexpr int kMostUsers = 8;
-    for (int user = 0; user < kMostUsers && pmix_.initialized() != 0; ++user) {
+    constexpr int most_users = 8;
+    for (int user = 0; user < most_users && pmix_.initialized() != 0; ++user) {
       pmix_.finalize(nullptr, 0);
     }
   }

@@ -10,8 +10,8 @@ namespace {
 using namespace std::chrono_literals;
 
 // The kernel's own bounds.
-constexpr int kMostProbes = 127;
-constexpr std::chrono::seconds kLongestInterval{32767};
+constexpr int most_probes = 127;
+constexpr std::chrono::seconds longest_interval{32767};
 
 void set_option(int socket, int level, int option, int value) {
   setsockopt(socket, level, option, &value, sizeof value);
@@ -21,10 +21,10 @@ void set_option(int socket, int level, int option, int value) {
 
 SilenceMeter::SilenceMeter(int socket, std::chrono::seconds limit)
     : socket_(socket), limit_(std::max(limit, 3s)) {
-  const auto interval = static_cast<int>(std::clamp(limit_ / 32, 1s, kLongestInterval).count());
+  const auto interval = static_cast<int>(std::clamp(limit_ / 32, 1s, longest_interval).count());
   set_option(socket_, IPPROTO_TCP, TCP_KEEPIDLE, interval);
   set_option(socket_, IPPROTO_TCP, TCP_KEEPINTVL, interval);
-  set_option(socket_, IPPROTO_TCP, TCP_KEEPCNT, kMostProbes);
+  set_option(socket_, IPPROTO_TCP, TCP_KEEPCNT, most_probes);
   set_option(socket_, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 

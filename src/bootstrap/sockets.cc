@@ -21,7 +21,7 @@ bool send_some(int socket, std::string_view& bytes) {
 bool send_all(int socket, std::string_view bytes) {
   while (send_some(socket, bytes)) {
     if (bytes.empty()) return true;
-    poll_until(socket, POLLOUT, kNever);
+    poll_until(socket, POLLOUT, never);
   }
   return false;
 }

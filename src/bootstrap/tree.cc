@@ -127,7 +127,7 @@ const Link* Tree::await_lost() {
       return closure && !closure->was_initialized && !closure->job_status;
     };
     if (std::all_of(links_.begin(), links_.end(), has_left)) return nullptr;
-    await(0, kNever);
+    await(0, never);
   }
 }
 

@@ -23,10 +23,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t kTokenSize = 32;
-constexpr std::size_t kHelloSize = kTokenSize + 10;
-constexpr std::size_t kMostAddresses = 16;
-constexpr std::size_t kMostStrangers = 64;
+constexpr std::size_t token_size = 32;
+constexpr std::size_t hello_size = token_size + 10;
+constexpr std::size_t most_addresses = 16;
+constexpr std::size_t most_strangers = 64;
 
 // Where a PE runs. Abstract Unix sockets reach exactly the PEs with the same `network`.
 struct Place {
@@ -96,7 +96,7 @@ Place lookup_place(Client& client, int pe) {
 Contact lookup_contact(Client& client, int pe) {
   const std::vector<std::string> fields = lookup_fields(client, pe, "twill-contact", 6);
   const int port = parse_int(fields[5]).value_or(-1);
-  const auto is_token = [](const std::string& field) { return field.size() == kTokenSize; };
+  const auto is_token = [](const std::string& field) { return field.size() == token_size; };
   if (port < 0 || port > UINT16_MAX || !std::all_of(&fields[2], &fields[5], is_token)) {
     refuse_entry(pe);
   }
@@ -191,13 +191,13 @@ UniqueFd listen_on_tcp(Contact& contact) {
   }
   contact.port = ntohs(bound.sin6_port);
   for (const Interface& interface : external_interfaces()) {
-    if (contact.addresses.size() < kMostAddresses) contact.addresses.push_back(interface.address);
+    if (contact.addresses.size() < most_addresses) contact.addresses.push_back(interface.address);
   }
   return socket;
 }
 
 std::string hello(const Contact& parent, int pe) {
-  return concat(parent.child_secret, std::setw(kHelloSize - kTokenSize), pe);
+  return concat(parent.child_secret, std::setw(hello_size - token_size), pe);
 }
 
 // Like SocketAddress::connect, but both ends have proved that they belong to the job.
@@ -207,8 +207,8 @@ UniqueFd call(const SocketAddress& address, const Contact& parent, int rank, Dea
   if (!socket) return {};
   std::string answer;
   bool open = send_all(socket.get(), hello(parent, rank));
-  while (open && answer.size() < kTokenSize && poll_until(socket.get(), POLLIN, answer_by)) {
-    open = receive_some(socket.get(), answer, kTokenSize - answer.size());
+  while (open && answer.size() < token_size && poll_until(socket.get(), POLLIN, answer_by)) {
+    open = receive_some(socket.get(), answer, token_size - answer.size());
   }
   if (answer == parent.parent_secret) return socket;
   errno = open && answer.empty() ? ETIMEDOUT : ECONNRESET;
@@ -263,8 +263,8 @@ struct Stranger {
 
 void hear(Stranger& stranger, const Contact& own, std::span<Neighbour> children) {
   const bool open =
-      receive_some(stranger.socket.get(), stranger.said, kHelloSize - stranger.said.size());
-  if (open && stranger.said.size() < kHelloSize) return;
+      receive_some(stranger.socket.get(), stranger.said, hello_size - stranger.said.size());
+  if (open && stranger.said.size() < hello_size) return;
   for (Neighbour& child : children) {
     if (!child.socket && stranger.said == hello(own, child.pe) &&
         send_all(stranger.socket.get(), own.parent_secret)) {
@@ -298,7 +298,7 @@ void accept_children(std::span<const UniqueFd> listeners, const Contact& own,
       }
       for (Stranger& stranger : strangers) hear(stranger, own, children);
       std::erase_if(strangers, [](const Stranger& stranger) { return !stranger.socket; });
-      while (strangers.size() > kMostStrangers) strangers.pop_front();
+      while (strangers.size() > most_strangers) strangers.pop_front();
     }
   }
 }

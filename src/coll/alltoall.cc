@@ -31,7 +31,7 @@ void alltoall_short(Group& group, const Signature& signature, std::byte* dest,
                });
 }
 
-// Each pair of nodes swaps one letter. The leader's table has a row for each PE of its node, which
+// Each pair of nodes swaps one message. The leader's table has a row for each PE of its node, which
 // holds that PE's source and then its result.
 void swap_among_leaders(Group& group, const Signature& signature, Location dest, Location input,
                         std::size_t size) {
@@ -50,24 +50,24 @@ void swap_among_leaders(Group& group, const Signature& signature, Location dest,
     ranks_on[group.node_index_of(group.members()[rank])].push_back(static_cast<std::size_t>(rank));
   router.quiet(group.context());
 
-  // A letter has the blocks by sender, and each sender's by receiver. The node's own is the last to
-  // be packed and the first to be unpacked.
-  std::vector<std::byte> letter;
+  // A message has the blocks by sender, and each sender's by receiver. The node's own is the last
+  // to be packed and the first to be unpacked.
+  std::vector<std::byte> message;
   for (std::size_t step = 1; step <= nodes; ++step) {
     const std::size_t node = (layout.node_index + step) % nodes;
-    letter.resize(rows * ranks_on[node].size() * size);
-    std::byte* next = letter.data();
+    message.resize(rows * ranks_on[node].size() * size);
+    std::byte* next = message.data();
     for (std::size_t row = 0; row < rows; ++row) {
       for (const std::size_t receiver : ranks_on[node])
         shm::copy(std::exchange(next, next + size), &table[row * width + receiver * size], size);
     }
-    if (step != nodes) group.send(layout.leaders[node], signature, letter);
+    if (step != nodes) group.send(layout.leaders[node], signature, message);
   }
   for (std::size_t step = 0; step < nodes; ++step) {
     const std::size_t node = (layout.node_index + nodes - step) % nodes;
-    letter.resize(rows * ranks_on[node].size() * size);
-    if (step != 0) group.receive(layout.leaders[node], signature, letter);
-    const std::byte* next = letter.data();
+    message.resize(rows * ranks_on[node].size() * size);
+    if (step != 0) group.receive(layout.leaders[node], signature, message);
+    const std::byte* next = message.data();
     for (const std::size_t sender : ranks_on[node]) {
       for (std::size_t row = 0; row < rows; ++row)
         shm::copy(&table[row * width + sender * size], std::exchange(next, next + size), size);
@@ -85,7 +85,7 @@ bool suits_leaders(Group& group, std::size_t size) {
   return group.size() > nodes && size * group.size() <= gathered_alltoall * nodes;
 }
 
-// Blocks for other nodes go in letters.
+// Blocks for other nodes go in messages.
 void alltoall_medium(Group& group, const Signature& signature, Location dest,
                      const std::byte* source, std::size_t size) {
   const comm::Router& router = group.router();
@@ -104,7 +104,7 @@ void alltoall_medium(Group& group, const Signature& signature, Location dest,
   });
 }
 
-// A letter behind each block tells its target that it has landed. That takes one trip, where quiet
+// A message behind each block tells its target that it has landed. That takes one trip, where quiet
 // and a barrier would take three or more.
 void alltoall_long(Group& group, const Signature& signature, Location dest, const std::byte* source,
                    comm::Blocks blocks) {

@@ -77,7 +77,7 @@ void broadcast_medium(Group& group, const Signature& signature, Location dest, c
   const bool with_root = group.layout().node_index == root_node;
   const bool is_root = router.my_pe() == root_pe;
   if (with_root && !from)
-    broadcast_in_notes(group, Scope::node, signature, mine, source, size, is_root);
+    broadcast_in_packets(group, Scope::node, signature, mine, source, size, is_root);
   if (from && !is_root) router.get(group.context(), mine, *from, size, root_pe, Mode::blocking);
   if (group.layout().leads())
     pass_among_leaders(group, signature, dest, is_root ? source : mine, size, root_node);
@@ -116,7 +116,7 @@ void broadcast(Group& group, void* dest, const void* source, std::size_t size, i
     }
     group.sync(signature);
   } else {
-    broadcast_in_notes(group, scope, signature, mine, source, size, is_root);
+    broadcast_in_packets(group, scope, signature, mine, source, size, is_root);
   }
   if (root_copies) {
     group.router().copy_local(dest, HostSource(group, source, size, false).bytes().data(), size);

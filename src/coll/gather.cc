@@ -151,21 +151,21 @@ void fcollect(Group& group, void* dest, const void* source, std::size_t size) {
   gather(group, {Routine::fcollect, 0, size}, dest, source, Parts(size));
 }
 
-// Members first tell their sizes. A block that fits in its share of a note comes along, and if all
-// do, that is the only exchange.
+// Members first tell their sizes. A block that fits in its share of a packet comes along, and if
+// all do, that is the only exchange.
 void collect(Group& group, void* dest, const void* source, std::size_t size) {
   const Signature signature{Routine::collect};
   // No sum of these overflows, and one that was cut is still too large for any segment.
   const std::uint64_t told = std::min<std::uint64_t>(size, max_segment_size + 1);
-  constexpr std::size_t ranks_per_note = Note::capacity / (tag_size + sizeof told);
+  constexpr std::size_t ranks_per_packet = Packet::capacity / (tag_size + sizeof told);
   const std::size_t share =
       std::max(short_gather_limit(group) / group.size(), sizeof told) - sizeof told;
   const std::size_t enclosed = size <= share ? size : 0;
-  std::array<std::byte, Note::capacity> mine;
+  std::array<std::byte, Packet::capacity> mine;
   std::memcpy(mine.data(), &told, sizeof told);
   group.router().copy_local(&mine[sizeof told], source, enclosed);
 
-  std::array<std::byte, Note::capacity> shares;
+  std::array<std::byte, Packet::capacity> shares;
   std::vector<std::size_t> offsets(group.size() + 1);
   const auto take = [&](std::size_t rank, std::span<const std::byte> block) {
     if (block.size() < sizeof told || block.size() > sizeof told + share)
@@ -173,8 +173,8 @@ void collect(Group& group, void* dest, const void* source, std::size_t size) {
     std::memcpy(&offsets[rank + 1], block.data(), sizeof told);
     std::copy(block.begin() + sizeof told, block.end(), &shares[rank * share]);
   };
-  for (std::size_t round = 0; round * ranks_per_note < group.size(); ++round) {
-    const bool my_turn = static_cast<std::size_t>(group.rank()) / ranks_per_note == round;
+  for (std::size_t round = 0; round * ranks_per_packet < group.size(); ++round) {
+    const bool my_turn = static_cast<std::size_t>(group.rank()) / ranks_per_packet == round;
     gather_short(group, signature, std::span(mine).first(my_turn ? sizeof told + enclosed : 0),
                  take);
   }

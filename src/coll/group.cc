@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "comm/call.h"
+#include "comm/collective_messages.h"
 
 namespace twill::coll {
 namespace {
@@ -18,11 +19,11 @@ namespace {
       ".\nAll PEs of a team must make the same calls in the same order, with the same arguments.");
 }
 
-[[noreturn]] void refuse_letter(int pe) {
+[[noreturn]] void refuse_message(int pe) {
   comm::fail("refused a malformed message of a collective from PE ", pe);
 }
 
-struct Heading {
+struct Tag {
   std::array<std::byte, sizeof(Signature)> signature;
   std::uint32_t size;  // Of all pieces together.
 };
@@ -30,7 +31,7 @@ struct Heading {
 enum class Side : bool { lower, higher };
 
 // Adds data that comes from lower or from higher ranks than what `result` holds.
-void absorb(Note& result, std::span<const std::byte> data, Side side, const Fold& fold) {
+void absorb(Packet& result, std::span<const std::byte> data, Side side, const Fold& fold) {
   if (data.empty()) return;
   std::byte* const held = result.data.data();
   if (fold.apply != nullptr && result.size != 0) {
@@ -38,7 +39,7 @@ void absorb(Note& result, std::span<const std::byte> data, Side side, const Fold
     if (side == Side::lower) return fold.apply(held, data.data(), held, result.size);
     return fold.apply(held, held, data.data(), result.size);
   }
-  if (data.size() > Note::capacity - result.size)
+  if (data.size() > Packet::capacity - result.size)
     comm::fail("PEs gave a collective different lengths");
   if (side == Side::lower) std::memmove(held + data.size(), held, result.size);
   shm::copy(side == Side::lower ? held : held + result.size, data.data(), data.size());
@@ -94,17 +95,17 @@ comm::Wait Group::wait_for(int pe) const {
 }
 
 void Group::post(const Signature& signature, std::span<const std::byte> data) {
-  Note& note = (*places_[layout_.local_index].slot)[epoch_ % 2];
+  Packet& packet = (*places_[layout_.local_index].slot)[epoch_ % 2];
   // The header goes last, and all at once: readers take its cache line away as they spin.
-  const std::size_t head = std::min<std::size_t>(data.size(), 64 - Note::header_size);
-  if (data.size() > head) std::memcpy(&note.data[head], &data[head], data.size() - head);
-  if (head != 0) shm::copy(note.data.data(), data.data(), head);
-  note.size = static_cast<std::uint32_t>(data.size());
-  note.signature = signature;
-  std::atomic_ref(note.epoch).store(epoch_, std::memory_order_release);
+  const std::size_t head = std::min<std::size_t>(data.size(), 64 - Packet::header_size);
+  if (data.size() > head) std::memcpy(&packet.data[head], &data[head], data.size() - head);
+  if (head != 0) shm::copy(packet.data.data(), data.data(), head);
+  packet.size = static_cast<std::uint32_t>(data.size());
+  packet.signature = signature;
+  std::atomic_ref(packet.epoch).store(epoch_, std::memory_order_release);
 }
 
-const Note& Group::await_note(std::size_t local, const Signature& signature) {
+const Packet& Group::await_packet(std::size_t local, const Signature& signature) {
   const int pe = layout_.locals[local];
   const auto describe = [&] { return wait_for(pe); };
   Slots::Place& place = places_[local];
@@ -113,18 +114,18 @@ const Note& Group::await_note(std::size_t local, const Signature& signature) {
         [&] { return (place = site_.slots.find(pe, key_).value_or(place)).slot != nullptr; },
         describe);
   }
-  Note& note = (*place.slot)[epoch_ % 2];
-  const std::atomic_ref posted(note.epoch);
+  Packet& packet = (*place.slot)[epoch_ % 2];
+  const std::atomic_ref posted(packet.epoch);
   router().await(
       [posted, epoch = epoch_] { return posted.load(std::memory_order_acquire) == epoch; },
       describe);
-  if (note.signature != signature) [[unlikely]]
-    refuse_mismatch(signature, note.signature, pe);
-  return note;
+  if (packet.signature != signature) [[unlikely]]
+    refuse_mismatch(signature, packet.signature, pe);
+  return packet;
 }
 
 void Group::exchange(Scope scope, const Signature& signature, std::span<const std::byte> mine,
-                     const Fold& fold, Note& result) {
+                     const Fold& fold, Packet& result) {
   const Layout& here = layout();
   const bool gathers = flat_ || here.leads();
   ++epoch_;
@@ -133,9 +134,9 @@ void Group::exchange(Scope scope, const Signature& signature, std::span<const st
 
   result.size = 0;
   result.signature = signature;
-  if (!gathers) return absorb(result, await_note(0, signature).bytes(), Side::higher, {});
+  if (!gathers) return absorb(result, await_packet(0, signature).bytes(), Side::higher, {});
   for (std::size_t local = 0; local < here.locals.size(); ++local) {
-    absorb(result, local == here.local_index ? mine : await_note(local, signature).bytes(),
+    absorb(result, local == here.local_index ? mine : await_packet(local, signature).bytes(),
            Side::higher, fold);
   }
   if (flat_) return;
@@ -144,50 +145,51 @@ void Group::exchange(Scope scope, const Signature& signature, std::span<const st
 }
 
 void Group::sync(const Signature& signature, Scope scope) {
-  Note nothing;
+  Packet nothing;
   exchange(scope, signature, {}, {}, nothing);
   router().acquire();
 }
 
 bool Group::any_member(bool mine, const Signature& signature) {
   const std::byte vote{mine};
-  Note any;
+  Packet any;
   exchange(Scope::all, signature, std::span(&vote, 1), fold_for(ReduceOp::bit_or, Scalar::uint8),
            any);
   return any.data.front() != std::byte{0};
 }
 
-void Group::exchange_among_leaders(const Fold& fold, Note& result) {
+void Group::exchange_among_leaders(const Fold& fold, Packet& result) {
   const auto give = [&](int pe, Slice /*nodes*/) { send(pe, result.signature, result.bytes()); };
   const auto take = [&](int pe, Slice nodes) {
-    if (await_letter(pe, result.signature) != letter_.body.size()) refuse_letter(pe);
+    if (await_message(pe, result.signature) != message_.payload.size()) refuse_message(pe);
     if (nodes.contains(layout_.node_index)) result.size = 0;
-    absorb(result, letter_.body, nodes.end <= layout_.node_index ? Side::lower : Side::higher,
+    absorb(result, message_.payload, nodes.end <= layout_.node_index ? Side::lower : Side::higher,
            fold);
   };
   Hypercube(layout_).walk(give, take);
 }
 
 void Group::send(int pe, const Signature& signature, std::span<const std::byte> data) {
-  const Heading heading{std::bit_cast<decltype(Heading::signature)>(signature),
-                        static_cast<std::uint32_t>(data.size())};
-  router().engine()->send_mail(pe, {key_, std::bit_cast<comm::Heading>(heading), data});
+  const Tag tag{std::bit_cast<decltype(Tag::signature)>(signature),
+                static_cast<std::uint32_t>(data.size())};
+  comm::send_collective(*router().workers(), pe,
+                        {key_, std::bit_cast<net::CollectiveTag>(tag), data});
 }
 
-std::size_t Group::await_letter(int pe, const Signature& signature) {
-  comm::Engine& engine = *router().engine();
-  for (comm::Waiter waiter; !engine.take_mail(pe, key_, letter_);)
+std::size_t Group::await_message(int pe, const Signature& signature) {
+  for (comm::Waiter waiter; !comm::take_collective(*router().workers(), pe, key_, message_);)
     waiter.pause_after_poll([&] { return wait_for(pe); });
-  const auto heading = std::bit_cast<Heading>(letter_.heading);
-  const auto theirs = std::bit_cast<Signature>(heading.signature);
+  const auto tag = std::bit_cast<Tag>(message_.tag);
+  const auto theirs = std::bit_cast<Signature>(tag.signature);
   if (theirs != signature) refuse_mismatch(signature, theirs, pe);
-  return heading.size;
+  return tag.size;
 }
 
 std::span<const std::byte> Group::await_piece(int pe, const Signature& signature, std::size_t size,
                                               std::size_t done) {
-  if (await_letter(pe, signature) != size || letter_.body.size() > size - done) refuse_letter(pe);
-  return letter_.body;
+  if (await_message(pe, signature) != size || message_.payload.size() > size - done)
+    refuse_message(pe);
+  return message_.payload;
 }
 
 void Group::receive(int pe, const Signature& signature, std::span<std::byte> data) {

@@ -1,7 +1,7 @@
 // The PEs of a team or an active set, and the one step that all their collectives are built on.
 //
-// It has two levels: shared memory within a node, then mail among one leader a node, so that only
-// leaders connect. One thread at a time uses a group.
+// It has two levels: shared memory within a node, then messages among one leader a node, so that
+// only leaders connect. One thread at a time uses a group.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +10,7 @@
 
 #include "coll/fold.h"
 #include "coll/layout.h"
-#include "coll/note.h"
+#include "coll/packet.h"
 #include "coll/selection.h"
 #include "coll/slots.h"
 #include "comm/bounds.h"
@@ -56,14 +56,14 @@ class Group {
   // data, folded, or with no fold joined end to end in an order that is the same for all. `mine` is
   // in host memory. Members whose signatures differ end the job.
   void exchange(Scope scope, const Signature& signature, std::span<const std::byte> mine,
-                const Fold& fold, Note& result);
+                const Fold& fold, Packet& result);
   void sync(const Signature& signature = {}, Scope scope = Scope::all);
   // An exchange that tells whether any member gave true.
   bool any_member(bool mine, const Signature& signature);
   // For a collective that makes no exchange among all members, so that its waits have a name.
   void count_round() { ++rounds_; }
 
-  // Letters within a collective, between members on different nodes. `data` is in host memory.
+  // Messages within a collective, between members on different nodes. `data` is in host memory.
   void send(int pe, const Signature& signature, std::span<const std::byte> data);
   // Calls `take` with the offset and the bytes of each piece.
   template <typename Take>
@@ -76,17 +76,17 @@ class Group {
     } while (done < size);
   }
   void receive(int pe, const Signature& signature, std::span<std::byte> data);
-  // A letter of one word. It arrives after the puts that a fence has put before it.
+  // A message of one word. It arrives after the puts that a fence has put before it.
   void tell(int pe, const Signature& signature, std::uint64_t word = 0);
   std::uint64_t hear(int pe, const Signature& signature);
 
  private:
   void lay_out();
   void post(const Signature& signature, std::span<const std::byte> data);
-  const Note& await_note(std::size_t local, const Signature& signature);
-  void exchange_among_leaders(const Fold& fold, Note& result);
-  // Returns the size of the data that the letter holds a piece of.
-  std::size_t await_letter(int pe, const Signature& signature);
+  const Packet& await_packet(std::size_t local, const Signature& signature);
+  void exchange_among_leaders(const Fold& fold, Packet& result);
+  // Returns the size of the data that the message holds a piece of.
+  std::size_t await_message(int pe, const Signature& signature);
   std::span<const std::byte> await_piece(int pe, const Signature& signature, std::size_t size,
                                          std::size_t done);
   comm::Wait wait_for(int pe) const;
@@ -100,7 +100,7 @@ class Group {
   std::uint32_t epoch_ = 0;
   std::uint64_t rounds_ = 0;          // Of exchanges among all members.
   std::vector<Slots::Place> places_;  // By local index, as far as this PE reads them.
-  comm::Letter letter_;               // The latest to arrive.
+  net::CollectiveMessage message_;    // The latest to arrive.
 };
 
 }  // namespace twill::coll

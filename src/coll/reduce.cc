@@ -140,7 +140,7 @@ void reduce(Group& group, void* dest, const void* source, std::size_t size, cons
   if (size == 0) return group.sync(signature);
   const Location at = group.site().bounds.locate(dest, size, comm::Access::write);
   if (size > short_reduce) return reduce_long(group, signature, at, source, size, fold);
-  Note total;
+  Packet total;
   group.exchange(Scope::all, signature, HostSource(group, source, size, false).bytes(), fold,
                  total);
   group.router().copy_local(dest, total.data.data(), total.size);

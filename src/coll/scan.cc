@@ -17,7 +17,7 @@ void accumulate(std::byte* table, std::size_t rows, std::size_t size, const Fold
 void scan_short(Group& group, const Signature& signature, void* dest,
                 std::span<const std::byte> source, const Fold& fold, Scan kind) {
   const std::size_t size = source.size();
-  alignas(16) std::array<std::byte, Note::capacity> table;
+  alignas(16) std::array<std::byte, Packet::capacity> table;
   gather_short(group, signature, source, [&](std::size_t rank, std::span<const std::byte> block) {
     std::memcpy(&table[rank * size], block.data(), std::min(block.size(), size));
   });
@@ -154,8 +154,8 @@ class LongScan : LongFold {
     const bool is_first = layout_.node_index == first_node;
     earlier_.resize(size);
     if (!is_first && layout_.locals.size() > 1) {
-      broadcast_in_notes(group_, Scope::node, signature_, earlier_.data(), earlier_.data(), size,
-                         layout_.leads());
+      broadcast_in_packets(group_, Scope::node, signature_, earlier_.data(), earlier_.data(), size,
+                           layout_.leads());
     }
     if (!inclusive_ && layout_.leads())
       return router_.copy_local(router_.node().segments().address(at), earlier_.data(), size);
@@ -167,7 +167,7 @@ class LongScan : LongFold {
   }
 
   bool inclusive_;
-  // Of one piece: the nodes met so far, those of them before this one, and the latest letter.
+  // Of one piece: the nodes met so far, those of them before this one, and the latest message.
   Sum total_;
   Sum earlier_;
   Sum arrived_;

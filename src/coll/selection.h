@@ -5,18 +5,19 @@
 
 namespace twill::coll {
 
-// Up to this many PEs of a node read each other's notes. More go through their leader, which
+// Up to this many PEs of a node read each other's packets. More go through their leader, which
 // takes two steps but far fewer transfers of cache lines.
 inline constexpr std::size_t most_flat_members = 8;
 
-// Short data travels in notes. Longer data moves between the symmetric arrays of a node, at the
+// Short data travels in packets. Longer data moves between the symmetric arrays of a node, at the
 // price of a synchronisation before and after.
 inline constexpr std::size_t short_reduce = 1024;
 inline constexpr std::size_t short_broadcast = 1536;
-// Of all PEs' data together, for alltoall and scans too. Across nodes the limit is a whole note.
+// Of all PEs' data together, for alltoall and scans too. Across nodes the limit is a whole packet.
 inline constexpr std::size_t short_gather = 2048;
 
-// Medium data passes between leaders in letters, which need no handshake but are copied on arrival.
+// Medium data passes between leaders in messages, which need no handshake but are copied on
+// arrival.
 inline constexpr std::size_t medium_reduce = 128 << 10;
 inline constexpr std::size_t medium_broadcast = 256 << 10;
 // Of all that a PE gets, in an alltoall too.

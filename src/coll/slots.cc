@@ -34,7 +34,7 @@ std::optional<Slots::Place> Slots::reuse() {
   const Place place = unread->mine;
   std::swap(*unread, retired_.back());
   retired_.pop_back();
-  for (Note& note : *place.slot) note.epoch = 0;
+  for (Packet& packet : *place.slot) packet.epoch = 0;
   return place;
 }
 

@@ -1,4 +1,4 @@
-// Where the members of a group on one node post their notes.
+// Where the members of a group on one node post their packets.
 //
 // Each PE takes any free slot of its own and lists it under the group's key, so creating a group
 // needs no agreement, and threads can create several at once.
@@ -10,14 +10,14 @@
 #include <optional>
 #include <vector>
 
-#include "coll/note.h"
+#include "coll/packet.h"
 #include "shm/node.h"
 
 namespace twill::coll {
 
-// Notes alternate. A PE overwrites one only after its readers have posted the next, and so have
+// Packets alternate. A PE overwrites one only after its readers have posted the next, and so have
 // finished with it.
-using Slot = std::array<Note, 2>;
+using Slot = std::array<Packet, 2>;
 
 class Slots {
  public:

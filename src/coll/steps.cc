@@ -36,7 +36,7 @@ std::optional<Location> enter(Group& group, Scope scope, const Signature& signat
     places.source = readable ? at->packed() : disputed;
   }
   if (scope == Scope::node) group.count_round();
-  Note all;
+  Packet all;
   group.exchange(scope, signature, std::as_bytes(std::span(&places, 1)), {agree}, all);
   std::memcpy(&places, all.data.data(), sizeof places);
   if (places.dest == disputed)
@@ -60,16 +60,16 @@ Location enter_with_sources(Group& group, Scope scope, const Signature& signatur
 }
 
 // The root alone has data, so joining everybody's gives the root's.
-void broadcast_in_notes(Group& group, Scope scope, const Signature& signature, std::byte* dest,
-                        const void* source, std::size_t size, bool is_root) {
+void broadcast_in_packets(Group& group, Scope scope, const Signature& signature, std::byte* dest,
+                          const void* source, std::size_t size, bool is_root) {
   const HostSource mine(group, source, is_root ? size : 0, false);
   std::size_t done = 0;
   do {
-    const std::size_t piece = std::min(Note::capacity, size - done);
-    Note note;
+    const std::size_t piece = std::min(Packet::capacity, size - done);
+    Packet packet;
     group.exchange(scope, signature, is_root ? mine.bytes().subspan(done, piece) : mine.bytes(), {},
-                   note);
-    if (!is_root) group.router().copy_local(dest + done, note.data.data(), piece);
+                   packet);
+    if (!is_root) group.router().copy_local(dest + done, packet.data.data(), piece);
     done += piece;
   } while (done < size);
 }
@@ -91,7 +91,7 @@ void put_across(Group& group, Location to, const std::byte* from, std::size_t si
   std::size_t done = 0;
   for (; size - done > fabric_piece && router.device() == nullptr; done += fabric_piece) {
     router.put(group.context(), to + done, from + done, fabric_piece, pe, comm::Mode::blocking);
-    router.nudge();
+    router.poll_or_yield();
   }
   router.put(group.context(), to + done, from + done, size - done, pe, comm::Mode::nonblocking);
 }

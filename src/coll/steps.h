@@ -102,8 +102,8 @@ Location enter_with_sources(Group& group, Scope scope, const Signature& signatur
                             const void* source, std::size_t size);
 
 // Needs no symmetric memory, and leaves the root's `dest` alone.
-void broadcast_in_notes(Group& group, Scope scope, const Signature& signature, std::byte* dest,
-                        const void* source, std::size_t size, bool is_root);
+void broadcast_in_packets(Group& group, Scope scope, const Signature& signature, std::byte* dest,
+                          const void* source, std::size_t size, bool is_root);
 
 // Ends a collective whose result the node's leader has: the other members fetch it.
 void share_on_node(Group& group, const Signature& signature, Location dest, std::size_t size);
@@ -114,7 +114,7 @@ void put_across(Group& group, Location to, const std::byte* from, std::size_t si
 // Part `index` of `parts`, cut on cache lines.
 Slice slice_of(Slice whole, std::size_t index, std::size_t parts);
 
-// Gathers each member's block in a note, and calls `take` with each rank and block.
+// Gathers each member's block in a packet, and calls `take` with each rank and block.
 inline constexpr std::size_t tag_size = 8;
 template <typename Take>
 void gather_short(Group& group, const Signature& signature, std::span<const std::byte> mine,
@@ -123,10 +123,10 @@ void gather_short(Group& group, const Signature& signature, std::span<const std:
     std::uint32_t rank;
     std::uint32_t size;
   } tag{static_cast<std::uint32_t>(group.rank()), static_cast<std::uint32_t>(mine.size())};
-  std::array<std::byte, Note::capacity> tagged;
+  std::array<std::byte, Packet::capacity> tagged;
   std::memcpy(tagged.data(), &tag, tag_size);
   group.router().copy_local(&tagged[tag_size], mine.data(), mine.size());
-  Note all;
+  Packet all;
   group.exchange(Scope::all, signature,
                  std::span(tagged).first(mine.empty() ? 0 : tag_size + mine.size()), {}, all);
   for (auto rest = all.bytes(); rest.size() >= tag_size; rest = rest.subspan(tag_size + tag.size)) {
@@ -139,7 +139,7 @@ void gather_short(Group& group, const Signature& signature, std::span<const std:
 
 // The most data that gather_short should carry, of all members together.
 inline std::size_t short_gather_limit(Group& group) {
-  const std::size_t room = Note::capacity - std::min(Note::capacity, group.size() * tag_size);
+  const std::size_t room = Packet::capacity - std::min(Packet::capacity, group.size() * tag_size);
   return group.layout().spans_nodes() ? room : std::min(room, short_gather);
 }
 

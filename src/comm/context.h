@@ -1,13 +1,17 @@
-// A stream of operations that is ordered and completed on its own. All contexts share the
-// endpoint, so one costs only this record.
+// A stream of operations that is ordered and completed on its own.
 #pragma once
 
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "comm/pe_set.h"
+
+namespace twill::net {
+class Worker;
+}
 
 namespace twill::comm {
 
@@ -33,18 +37,48 @@ struct Blocks {
   }
 };
 
-struct Context {
-  PeSet pes;  // Empty once the context is destroyed.
-  std::atomic<bool> batch_session{false};
+// The PEs on the fabric that a context's quiet must look at. Its worker's lock guards all but
+// `any`.
+class TouchedPes {
+ public:
+  bool any() const { return any_.load(std::memory_order_acquire); }
+  bool contains(int pe) const { return !list_.empty() && is_listed_[static_cast<unsigned>(pe)]; }
+  std::span<const int> list() const { return list_; }
 
-  // The fabric peers that quiet must look at, under the engine's lock.
-  std::vector<int> touched;
-  std::vector<bool> is_touched;
-  std::atomic<bool> any_touched{false};
-
-  bool has_touched(int pe) const {
-    return !touched.empty() && is_touched[static_cast<unsigned>(pe)];
+  void add(int pe, int job_size) {
+    if (contains(pe)) return;
+    is_listed_.resize(static_cast<std::size_t>(job_size));
+    is_listed_[static_cast<unsigned>(pe)] = true;
+    list_.push_back(pe);
+    any_.store(true, std::memory_order_relaxed);
   }
+  template <typename Done>
+  void remove_if(const Done& done) {
+    std::erase_if(list_,
+                  [&](int pe) { return !(is_listed_[static_cast<unsigned>(pe)] = !done(pe)); });
+    any_.store(!list_.empty(), std::memory_order_release);
+  }
+  // Also frees the memory.
+  void clear() {
+    list_ = std::vector<int>();
+    is_listed_ = std::vector<bool>();
+    any_ = false;
+  }
+
+ private:
+  std::vector<int> list_;
+  std::vector<bool> is_listed_;
+  std::atomic<bool> any_{false};
+};
+
+struct Context {
+  bool in_session() const { return batch_session.load(std::memory_order_relaxed); }
+
+  PeSet pes;  // Empty once the context is destroyed.
+  bool is_private = false;
+  std::atomic<bool> batch_session{false};
+  std::atomic<net::Worker*> worker{nullptr};  // Chosen by the first operation over the fabric.
+  TouchedPes touched;
 };
 
 }  // namespace twill::comm

@@ -34,7 +34,7 @@ class DevicePath {
   virtual void copy(void* to, const void* from, std::size_t size) = 0;
   virtual void zero(void* device, std::size_t size) = 0;
 
-  // Completes the context's operations, as far as the engine's quiet that follows does not.
+  // Completes the context's operations, as far as the fabric's quiet that follows does not.
   virtual void complete(Context& context) = 0;
   // After a wait or a collective: makes what has arrived visible to kernels.
   virtual void acquire() = 0;

@@ -34,7 +34,7 @@ bool Lock::claim() { return (apply(place_, AtomicOp::bit_or, claimed, me_) & cla
 void Lock::mark(int pe, std::uint64_t bits) {
   router_.atomic(context_, place_, {AtomicOp::bit_or, sizeof(std::uint32_t), bits}, nullptr, pe,
                  Mode::nonblocking);
-  if (router_.engine() != nullptr) router_.engine()->flush();
+  if (router_.workers() != nullptr) router_.workers()->flush();
 }
 
 void Lock::await_place(std::uint64_t bits, int pe) {

@@ -1,7 +1,5 @@
 #include "comm/router.h"
 
-#include <sched.h>
-
 namespace twill::comm {
 namespace {
 
@@ -36,7 +34,8 @@ void Router::put_signal(Context& context, Location to, const void* from, std::si
                         Location flag, const Atomic& signal, int pe, Mode mode) const {
   const bool with_device = flag.on_device() || (size != 0 && on_device(to, from));
   if (!with_device && !node_.is_mapped(pe)) {
-    return engine()->put_signal(context, to, from, size, flag, signal, pe, mode);
+    return remote::put_signal(*workers(), context, to, {static_cast<const std::byte*>(from), size},
+                              flag, signal, pe, mode);
   }
   put(context, to, from, size, pe, mode);
   if (with_device || split_paths_) quiet_pes(context, std::span(&pe, 1));
@@ -52,12 +51,12 @@ void Router::put_blocks(Context& context, Location to, const void* from, Blocks 
   const auto* const source = static_cast<const std::byte*>(from);
   std::byte* const mapped = node_.pointer(to, pe);
   if (mapped != nullptr && !on_device(to, from)) return copy_blocks(mapped, source, blocks);
-  if (!on_device(to, from)) return engine()->put_blocks(context, to, source, blocks, pe);
+  if (!on_device(to, from)) return remote::put_blocks(*workers(), context, to, source, blocks, pe);
   for (std::size_t i = 0; i < blocks.count; ++i) {
     put(context, moved(to, blocks.dest_offset(i)), source + blocks.source_offset(i), blocks.size,
         pe, Mode::blocking);
   }
-  if (engine() != nullptr) engine()->flush();
+  if (workers() != nullptr) workers()->flush();
 }
 
 void Router::get_blocks(Context& context, void* to, Location from, Blocks blocks, int pe) const {
@@ -69,7 +68,7 @@ void Router::get_blocks(Context& context, void* to, Location from, Blocks blocks
   const std::byte* const mapped = node_.pointer(from, pe);
   if (mapped != nullptr && !on_device(from, to)) return copy_blocks(dest, mapped, blocks);
   if (!on_device(from, to)) {
-    engine()->get_blocks(context, dest, from, blocks, pe);
+    remote::get_blocks(*workers(), context, dest, from, blocks, pe);
   } else {
     for (std::size_t i = 0; i < blocks.count; ++i) {
       get(context, dest + blocks.dest_offset(i), moved(from, blocks.source_offset(i)), blocks.size,
@@ -82,19 +81,19 @@ void Router::get_blocks(Context& context, void* to, Location from, Blocks blocks
 void Router::fence(Context& context) const {
   // Only completion orders operations that take different paths.
   if (split_paths_ || device() != nullptr) return quiet(context);
-  if (context.any_touched.load(std::memory_order_acquire)) engine()->fence(context);
+  if (context.touched.any()) remote::fence(*workers(), context);
   shm::order_stores();
 }
 
 void Router::quiet_pes(Context& context, std::span<const int> pes) const {
   if (device() != nullptr) device()->complete(context);
-  if (context.any_touched.load(std::memory_order_acquire)) engine()->quiet_pes(context, pes);
+  if (context.touched.any()) remote::quiet_pes(*workers(), context, pes);
   shm::complete_stores();
 }
 
-void Router::nudge() const {
-  if (engine() != nullptr) engine()->poll();
-  if (wait_policy.crowded) sched_yield();
+void Router::poll_or_yield() const {
+  if (workers() != nullptr) workers()->poll();
+  if (wait_policy.crowded) yield_core();
 }
 
 }  // namespace twill::comm

@@ -5,8 +5,9 @@
 #include <atomic>
 #include <span>
 
+#include "comm/completion.h"
 #include "comm/device_path.h"
-#include "comm/engine.h"
+#include "comm/remote_access.h"
 #include "shm/copy.h"
 #include "shm/node.h"
 
@@ -14,16 +15,16 @@ namespace twill::comm {
 
 class Router {
  public:
-  // `engine` is null in a job that needs no fabric. With `split_paths` some peer has its heap
+  // `workers` is null in a job that needs no fabric. With `split_paths` some peer has its heap
   // mapped and its globals on the fabric.
-  Router(int my_pe, const shm::Node& node, Engine* engine, bool split_paths)
-      : my_pe_(my_pe), node_(node), engine_(engine), split_paths_(split_paths) {}
+  Router(int my_pe, const shm::Node& node, Workers* workers, bool split_paths)
+      : my_pe_(my_pe), node_(node), workers_(workers), split_paths_(split_paths) {}
 
   int my_pe() const { return my_pe_; }
   const shm::Node& node() const { return node_; }
-  Engine* engine() const { return engine_.load(std::memory_order_acquire); }
+  Workers* workers() const { return workers_.load(std::memory_order_acquire); }
   // A device heap may bring the fabric to a job that had none.
-  void set_engine(Engine* engine) { engine_.store(engine, std::memory_order_release); }
+  void set_workers(Workers* workers) { workers_.store(workers, std::memory_order_release); }
   DevicePath* device() const { return device_.load(std::memory_order_acquire); }
   void set_device(DevicePath* device) { device_.store(device, std::memory_order_release); }
 
@@ -33,7 +34,7 @@ class Router {
     if (on_device(to, from)) [[unlikely]]
       return device()->put(context, to, from, size, pe, mode);
     if (std::byte* const mapped = node_.pointer(to, pe)) return shm::copy(mapped, from, size);
-    engine()->put(context, to, from, size, pe, mode);
+    remote::put(*workers(), context, to, from, size, pe, mode);
   }
 
   [[gnu::always_inline]] void get(Context& context, void* to, Location from, std::size_t size,
@@ -44,7 +45,7 @@ class Router {
     if (on_device(from, to)) [[unlikely]]
       return device()->get(context, to, from, size, pe, mode);
     const std::byte* const mapped = node_.pointer(from, pe);
-    if (mapped == nullptr) return engine()->get(context, to, from, size, pe, mode);
+    if (mapped == nullptr) return remote::get(*workers(), context, to, from, size, pe, mode);
     shm::copy(to, mapped, size);
     shm::order_loads();
   }
@@ -61,7 +62,7 @@ class Router {
       if (result != nullptr) store_word(result, old, atomic.size);
       return;
     }
-    engine()->atomic(context, at, atomic, result, pe, mode);
+    remote::atomic(*workers(), context, at, atomic, result, pe, mode);
   }
 
   std::uint64_t fetch(Context& context, Location at, const Atomic& atomic, int pe) const;
@@ -76,13 +77,13 @@ class Router {
   void quiet(Context& context) const {
     if (device() != nullptr) [[unlikely]]
       device()->complete(context);
-    if (context.any_touched.load(std::memory_order_acquire)) engine()->quiet(context);
+    if (context.touched.any()) remote::quiet(*workers(), context);
     shm::complete_stores();
   }
   void quiet_pes(Context& context, std::span<const int> pes) const;
-  // In place of quiet, after puts and a fence whose targets learn of them by mail.
+  // In place of quiet, after puts and a fence whose targets learn of them by a message.
   void release_sources(Context& context) const {
-    if (context.any_touched.load(std::memory_order_acquire)) engine()->release_sources(context);
+    if (context.touched.any()) remote::release_sources(*workers(), context);
   }
 
   // Between local buffers, which may be in device memory.
@@ -94,7 +95,7 @@ class Router {
   }
 
   // For calls that a program may spin on: keeps traffic moving, and lets a crowded core go.
-  void nudge() const;
+  void poll_or_yield() const;
 
   // Makes what a wait has seen visible to kernels too.
   void acquire() const {
@@ -103,11 +104,17 @@ class Router {
   }
 
   // Whether a word that a peer puts may be seen half written. Waits then use look_at_whole.
-  bool may_tear() const { return engine() != nullptr && engine()->may_tear(); }
+  bool may_tear() const {
+    return workers() != nullptr && workers()->network().capabilities().may_tear();
+  }
   // Returns what `look` does, or false while a write is landing on these symmetric bytes.
   template <typename Look>
   bool look_at_whole(const void* words, std::size_t size, const Look& look) const {
-    return engine()->look_at_whole(node_.segments().locate(words).value_or(Location{}), size, look);
+    const auto range =
+        net::WriteMarker::of(node_.segments().locate(words).value_or(Location{}), size);
+    return with_lock(workers()->shared(), [&](net::Worker& worker) {
+      return !worker.markers().is_landing(range) && look();
+    });
   }
 
   // `describe` returns a Wait.
@@ -115,13 +122,13 @@ class Router {
   void await(const Done& done, const Describe& describe) const {
     if (done()) return;
     Waiter waiter;
-    if (engine() == nullptr) {
+    if (workers() == nullptr) {
       do {
         waiter.pause(describe);
       } while (!done());
       return;
     }
-    for (engine()->flush(); engine()->poll(), !done();) waiter.pause_after_poll(describe);
+    for (workers()->flush(); workers()->poll(), !done();) waiter.pause_after_poll(describe);
   }
 
  private:
@@ -134,7 +141,7 @@ class Router {
 
   int my_pe_;
   const shm::Node& node_;
-  std::atomic<Engine*> engine_;
+  std::atomic<Workers*> workers_;
   bool split_paths_;
   std::atomic<DevicePath*> device_{nullptr};
 };

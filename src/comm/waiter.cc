@@ -1,7 +1,5 @@
 #include "comm/waiter.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <thread>
 
@@ -13,16 +11,16 @@ bool Waiter::rest() {
   // Where PEs share cores nearly every wait yields, and few are worth timing.
   constexpr unsigned rests_before_timing = 8;
   if (wait_policy.crowded && ++rests_ < rests_before_timing) {
-    sched_yield();
+    yield_core();
     return false;
   }
-  const Clock::time_point now = Clock::now();
+  const Clock::time_point now = twill::now();
   if (start_ == Clock::time_point{}) start_ = last_consulted_ = now;
   const Clock::duration waited = now - start_;
   if (wait_policy.may_sleep && waited > 200us) {
     std::this_thread::sleep_for(std::min<Clock::duration>(waited / 8, 1ms));
   } else {
-    sched_yield();
+    yield_core();
     spins_ = wait_policy.spins_between_yields();
   }
   if (wait_policy.watcher == nullptr || now - last_consulted_ < 100ms) return false;

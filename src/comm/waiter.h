@@ -5,11 +5,10 @@
 #include <cstdint>
 #include <string>
 
+#include "base/clock.h"
 #include "comm/pe_set.h"
 
 namespace twill::comm {
-
-using Clock = std::chrono::steady_clock;
 
 struct Wait {
   enum class Kind : std::uint8_t { network, value, collective };

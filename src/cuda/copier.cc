@@ -234,7 +234,7 @@ void Copier::transfer(void* to, const void* from, std::size_t size, bool wait) {
   bool direct =
       ends.to_residence != Residence::pageable && ends.from_residence != Residence::pageable;
   if (on_device(ends.to_residence) && on_device(ends.from_residence)) {
-    // Between GPUs a copy engine does the work.
+    // Between GPUs a copy workers does the work.
     const bool between_gpus = ends.to_residence != ends.from_residence;
     direct = between_gpus || (size > short_copy && lane.gpu_has_room());
   }

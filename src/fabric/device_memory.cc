@@ -35,7 +35,7 @@ std::optional<std::string> why_no_device_memory(const Choice& choice) {
 
 // Where it can, verbs makes a dmabuf of the range itself, and falls back on nvidia-peermem.
 Region register_device_memory(Endpoint& endpoint, std::span<std::byte> bytes, int gpu_ordinal) {
-  const Choice& choice = endpoint.choice();
+  const Choice& choice = endpoint.domain().choice();
   // A domain without FI_HMEM would take the range for host memory, and succeed.
   if (const auto obstacle = why_no_device_memory(choice)) throw Error(*obstacle);
 
@@ -46,12 +46,14 @@ Region register_device_memory(Endpoint& endpoint, std::span<std::byte> bytes, in
   attributes.mr_iov = &range;
   attributes.iov_count = 1;
   attributes.access = FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
-  attributes.requested_key = endpoint.new_key();
+  attributes.requested_key = endpoint.domain().new_key();
   attributes.iface = FI_HMEM_CUDA;
   attributes.device.cuda = gpu_ordinal;
-  fid_mr* registration = nullptr;
-  const int status = fi_mr_regattr(endpoint.domain(), &attributes, 0, &registration);
-  if (status == 0) return endpoint.adopt(registration, bytes.data());
+  Handle<fid_mr> registration;
+  const int status = open_into(registration, [&](auto out) {
+    return fi_mr_regattr(endpoint.domain().handle(), &attributes, 0, out);
+  });
+  if (status == 0) return endpoint.adopt(std::move(registration), bytes.data(), Exposure::remote);
 
   if (status == -FI_ENOSYS) {
     const LibraryFacts& library = load_library();

@@ -20,8 +20,8 @@ namespace {
 using Entries = std::vector<const fi_info*>;
 
 // The text may fill a field that came from another process.
-template <std::size_t kSize>
-std::string text_in(const std::array<char, kSize>& field) {
+template <std::size_t fixed_size>
+std::string text_in(const std::array<char, fixed_size>& field) {
   return {field.begin(), std::find(field.begin(), field.end(), '\0')};
 }
 
@@ -45,9 +45,9 @@ std::string agree_on_provider(const Options& options, std::span<const HostOffer>
   if (std::string named = named_provider(options); !named.empty()) return named;
   const auto lacks_verbs = [](const HostOffer& offer) { return !offer.verbs_usable; };
   const auto lacking = std::find_if(offers.begin(), offers.end(), lacks_verbs);
-  if (lacking == offers.end()) return kVerbs;
+  if (lacking == offers.end()) return verbs_provider;
   const auto has_device = [](const HostOffer& offer) { return offer.has_rdma_device; };
-  if (std::none_of(offers.begin(), offers.end(), has_device)) return kTcp;
+  if (std::none_of(offers.begin(), offers.end(), has_device)) return tcp_provider;
 
   const std::string reason = offers[static_cast<std::size_t>(placement.rank)].verbs_usable
                                  ? concat(text_in(lacking->host),
@@ -56,7 +56,7 @@ std::string agree_on_provider(const Options& options, std::span<const HostOffer>
   // SHMEM_OFI_DOMAIN names an RDMA device, so TCP is no way out.
   if (survey.tcp.empty() && survey.has_rdma_device) throw Error("verbs cannot be used: " + reason);
   survey.notices.push_back("using TCP and passing over RDMA: " + reason);
-  return kTcp;
+  return tcp_provider;
 }
 
 // Returns what the provider's pools will pin.
@@ -192,15 +192,17 @@ Candidates by_network(const Entries& entries, bool verbs, const Survey& survey,
 }
 
 std::string describe_mr_mode(int mode) {
-  constexpr auto kBits = std::to_array<std::pair<int, const char*>>({
+  constexpr auto bits = std::to_array<std::pair<int, const char*>>({
       {FI_MR_LOCAL, "FI_MR_LOCAL"},
       {FI_MR_VIRT_ADDR, "FI_MR_VIRT_ADDR"},
       {FI_MR_ALLOCATED, "FI_MR_ALLOCATED"},
       {FI_MR_PROV_KEY, "FI_MR_PROV_KEY"},
+      {FI_MR_ENDPOINT, "FI_MR_ENDPOINT"},
+      {FI_MR_RAW, "FI_MR_RAW"},
       {FI_MR_HMEM, "FI_MR_HMEM"},
   });
   std::vector<std::string> names;
-  for (const auto& [bit, name] : kBits) {
+  for (const auto& [bit, name] : bits) {
     if ((mode & bit) != 0) names.emplace_back(name);
   }
   if (names.empty()) return "scalable (offsets, and keys of Twill's choice)";

@@ -30,13 +30,21 @@ struct InfoDeleter {
   void operator()(fi_info* info) const;
 };
 
+struct Choice;
+
+// fi_fabric and fi_strerror, from the library that choose loaded.
+int open_fabric(const Choice& choice, fid_fabric** fabric);
+std::string error_text(int status);
+
 struct Choice {
-  std::unique_ptr<fi_info, InfoDeleter> info;  // One entry.
-  std::string provider;                        // As in "verbs;ofi_rxm".
-  std::string device;                          // The domain: "mlx5_0", "eth0".
-  std::string address;                         // This PE's, as text.
-  std::string mr_mode;                         // What the provider returned, as text.
-  std::vector<std::string> notices;            // For the job to print once.
+  std::shared_ptr<fi_info> info;  // One entry.
+  // All else is reached through the fabric's own tables, so this is where a simulation comes in.
+  decltype(&open_fabric) open = open_fabric;
+  std::string provider;              // As in "verbs;ofi_rxm".
+  std::string device;                // The domain: "mlx5_0", "eth0".
+  std::string address;               // This PE's, as text.
+  std::string mr_mode;               // What the provider returned, as text.
+  std::vector<std::string> notices;  // For the job to print once.
   std::uint64_t pool_bytes =
       0;  // The most that the provider pins for itself; 0 if it pins nothing.
 };
@@ -48,10 +56,6 @@ HostOffer survey_host(const Options& options);
 // Sizes the provider's queues, loads libfabric and picks. Throws an Error with the diagnosis.
 Choice choose(const Options& options, std::span<const HostOffer> offers,
               const Placement& placement);
-
-// fi_fabric and fi_strerror, from the library that choose loaded.
-int open_fabric(const Choice& choice, fid_fabric** fabric);
-std::string error_text(int status);
 
 // Throws an Error unless the process may pin `pinned_bytes` in all, beside the provider's pools.
 // RxM grows those later, and answers endless EAGAIN if it cannot.

@@ -1,43 +1,22 @@
-// One reliable datagram endpoint, with its domain, addresses and completion queue. It is not
+// One reliable datagram endpoint, with its completion queue and its registered memory. It is not
 // thread-safe, and makes progress only while it is called.
 #pragma once
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "fabric/discovery.h"
-#include "memory/atomic.h"
+#include "fabric/domain.h"
 
-struct fid_domain;
-struct fid_av;
 struct fid_cq;
 struct fid_ep;
 struct fid_mr;
 
 namespace twill::fabric {
-
-// How the bytes of a write reach the target's memory.
-enum class Landing : std::uint8_t {
-  whole_words,  // An adapter stores each aligned word at once.
-  stream,       // In order, cut anywhere, and only while the target calls the provider.
-  any_order,
-};
-
-struct Traits {
-  Landing landing = Landing::any_order;
-  bool local_registration = false;  // Local buffers need descriptors, and registering pins.
-  bool cpu_atomics = false;         // The target's CPU executes FI_ATOMIC, in order with messages.
-  bool ordered = false;             // No write, read or message overtakes a write.
-  bool confirms_delivery = false;   // Confirm::delivery means that the target's CPU sees the data.
-  bool sends_credits = false;       // The provider sends messages of its own, as it receives.
-  std::size_t inject_size = 0;
-  std::size_t max_transfer = 0;
-};
 
 // The start of every object whose address is posted with an operation: the provider may use it.
 struct Request {
@@ -52,25 +31,23 @@ struct Completion {
 
 struct Failure {
   Request* request = nullptr;
+  bool incoming = false;  // It concerns something that another process sent.
   std::string cause;
-};
-
-struct Address {
-  std::array<std::byte, 64> bytes{};
-};
-
-struct RemoteRegion {
-  std::uint64_t base = 0;
-  std::uint64_t key = 0;
 };
 
 struct Region {
   void* descriptor = nullptr;
-  RemoteRegion remote;
+  Bytes card;  // For a peer's Domain::import_region. Empty if the region is local.
+};
+
+// Memory that is registered for one transfer.
+struct Registration {
+  Handle<fid_mr> handle;
+  void* descriptor = nullptr;
 };
 
 struct Target {
-  int pe;
+  Destination peer;
   std::uint64_t address;
   std::uint64_t key;
 };
@@ -80,95 +57,75 @@ struct Piece {
   std::span<const std::byte> data;
 };
 
-enum class Exposure : std::uint8_t { local, remote_read, remote_write };
+enum class Exposure : std::uint8_t { local, remote };
+enum class Direction : std::uint8_t { write, read };
 enum class Confirm : std::uint8_t { buffer_free, delivery };
-
-// An atomic's operands and result, which must stay in place until it completes.
-struct AtomicWords {
-  std::uint64_t operand = 0;
-  std::uint64_t expected = 0;
-  std::uint64_t result = 0;
-};
+enum class WaitDescriptor : bool { none, wanted };
 
 class Endpoint {
  public:
-  // Throws Error with a diagnosis, as do register_memory and add_peers.
-  Endpoint(Choice choice, int job_size);
+  // Errors of this and of all other calls are thrown as Error, with a diagnosis.
+  Endpoint(Domain& domain, WaitDescriptor descriptor);
   Endpoint(const Endpoint&) = delete;
   Endpoint& operator=(const Endpoint&) = delete;
   ~Endpoint();
 
   // Nothing is unread or on its way here, and nothing more will be sent. Without this promise, an
-  // endpoint that has peers and sends credits stays open until the process ends.
-  void declare_at_rest() { at_rest_ = true; }
+  // endpoint that has given out its address and sends credits stays open until the process ends.
+  void declare_quiesced() { quiesced_ = true; }
 
-  const Choice& choice() const { return choice_; }
-  const Traits& traits() const { return traits_; }
-  Address address() const;
-  // PE numbers index `addresses`.
-  void add_peers(std::span<const Address> addresses);
+  Domain& domain() const { return domain_; }
+  Bytes address();
 
-  // The region lasts as long as the endpoint.
+  // The region lasts as long as the endpoint, as does one that is adopted.
   Region register_memory(std::span<std::byte> bytes, Exposure exposure);
-
-  // For registrations made elsewhere: the domain, a free key, and ownership of the result.
-  fid_domain* domain() const { return domain_.get(); }
-  std::uint64_t new_key() { return next_key_++; }
-  Region adopt(fid_mr* registration, const void* start);
+  Region adopt(Handle<fid_mr> registration, const void* start, Exposure exposure);
+  // For the local end of one transfer. Its handle is null if the provider refuses.
+  Registration try_register(std::span<const std::byte> bytes, Direction direction);
+  // Counts memory that the process is about to pin. Throws Error if that is over the limit.
+  void reserve_pinned(std::uint64_t bytes);
+  // Whether the limit leaves room for this much more, for a while.
+  bool may_pin(std::uint64_t bytes) const;
 
   // Each returns false if the provider asks to be called again after progress. Injected
   // operations have copied their data on return, and give no completion.
   bool inject_write(Target to, std::span<const std::byte> data);
-  bool write(Target to, std::span<const std::byte> data, void* descriptor, Confirm confirm,
-             Request& request);
-  // Up to three writes to one PE for the price of one, from any host memory. They land in turn.
-  // Only a stream has this.
+  bool write(Piece piece, void* descriptor, Confirm confirm, Request& request);
+  // On a stream: several writes to one PE for the price of one. They land in turn.
   bool write_pieces(std::span<const Piece> pieces, Confirm confirm, Request& request);
   bool read(Target from, std::span<std::byte> data, void* descriptor, Request& request);
-  bool atomic(Target at, const Atomic& operation, bool fetch, AtomicWords& words, Request& request);
-  bool inject(int pe, std::span<const std::byte> message);
-  bool send(int pe, std::span<const std::byte> message, void* descriptor, Request& request);
+  bool inject(Destination to, std::span<const std::byte> message);
+  bool send(Destination to, std::span<const std::byte> message, void* descriptor, Request& request);
   bool receive(std::span<std::byte> buffer, void* descriptor, Request& request);
 
   // Makes progress. Returns the completions, or -1 when take_failure has something to tell.
   int poll(std::span<Completion> completions);
   Failure take_failure();
 
-  // Readable when poll has work, provided that may_sleep was true; -1 if the provider has none.
+  // Readable when poll has work, provided that may_sleep was true; or -1.
   int wait_fd() const { return wait_fd_; }
   bool may_sleep();
-  // For a SocketWatch, where that stands in for wait_fd; otherwise empty.
-  std::span<const Address> socket_addresses() const { return socket_addresses_; }
 
   std::uint64_t operations_posted() const { return posted_; }
 
  private:
-  struct Closer {
-    void operator()(void* object) const;
-  };
-  template <typename Object>
-  using Handle = std::unique_ptr<Object, Closer>;
-
-  void open_queue();
-  void require(int status, const char* call, std::uint64_t pinned_bytes = 0) const;
+  void open_queue(WaitDescriptor descriptor);
+  int enable(fid_mr* registration);
+  Bytes card_of(fid_mr* registration, const void* start) const;
+  bool write_message(std::span<const Piece> pieces, void* descriptor, Confirm confirm,
+                     Request& request);
   bool accepted(long status, const char* call, int pe);
 
-  Choice choice_;
-  Traits traits_;
-  bool watches_sockets_;
-  bool at_rest_ = false;
-  std::vector<Address> socket_addresses_;
+  Domain& domain_;
   // In the reverse of the order in which libfabric needs them closed.
-  Handle<fid_fabric> fabric_;
-  Handle<fid_domain> domain_;
-  Handle<fid_av> addresses_;
   Handle<fid_cq> queue_;
   std::vector<Handle<fid_mr>> regions_;
   Handle<fid_ep> endpoint_;
-  std::vector<std::uint64_t> peers_;
+  bool is_known_ = false;
+  bool quiesced_ = false;
   int wait_fd_ = -1;
-  std::uint64_t next_key_ = 1;
-  std::uint64_t pinned_bytes_ = 0;
+  std::optional<std::uint64_t> pinning_limit_;
+  std::uint64_t pinned_here_ = 0;
   std::uint64_t posted_ = 0;
 };
 

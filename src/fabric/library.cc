@@ -20,24 +20,24 @@
 namespace twill::fabric {
 namespace {
 
-constexpr const char* kFileName = "libfabric.so.1";
-constexpr std::uint32_t kOldestVersion = FI_VERSION(1, 14);
+constexpr const char* file_name = "libfabric.so.1";
+constexpr std::uint32_t oldest_version = FI_VERSION(1, 14);
 
 // Some of libfabric's dependencies install handlers that turn a crash into exit status 1.
 class KeepSignalHandlers {
  public:
   KeepSignalHandlers() {
-    for (std::size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], nullptr, &saved_[i]);
+    for (std::size_t i = 0; i < signals.size(); ++i) sigaction(signals[i], nullptr, &saved_[i]);
   }
   KeepSignalHandlers(const KeepSignalHandlers&) = delete;
   KeepSignalHandlers& operator=(const KeepSignalHandlers&) = delete;
   ~KeepSignalHandlers() {
-    for (std::size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &saved_[i], nullptr);
+    for (std::size_t i = 0; i < signals.size(); ++i) sigaction(signals[i], &saved_[i], nullptr);
   }
 
  private:
-  static constexpr std::array kSignals{SIGINT, SIGILL, SIGABRT, SIGBUS, SIGFPE, SIGSEGV, SIGTERM};
-  std::array<struct sigaction, kSignals.size()> saved_{};
+  static constexpr std::array signals{SIGINT, SIGILL, SIGABRT, SIGBUS, SIGFPE, SIGSEGV, SIGTERM};
+  std::array<struct sigaction, signals.size()> saved_{};
 };
 
 // In the order that linking with a run path would give.
@@ -45,10 +45,10 @@ std::string locate() {
   std::vector<std::string> folders = split(variable("LD_LIBRARY_PATH"), ':');
   folders.emplace_back(TWILL_OFI_LIBDIR);
   for (const std::string& folder : folders) {
-    std::string path = concat(folder, "/", kFileName);
+    std::string path = concat(folder, "/", file_name);
     if (!folder.empty() && access(path.c_str(), R_OK) == 0) return path;
   }
-  return kFileName;
+  return file_name;
 }
 
 enum class Copy : bool { common, separate };
@@ -62,7 +62,7 @@ struct Library {
     if (copy == Copy::separate) {
       handle = dlmopen(LM_ID_NEWLM, load_library().path.c_str(), RTLD_NOW);
     } else {
-      handle = dlopen(kFileName, RTLD_NOW | RTLD_NOLOAD);
+      handle = dlopen(file_name, RTLD_NOW | RTLD_NOLOAD);
       facts.loaded_by_other = handle != nullptr;
       if (handle == nullptr) handle = dlopen(locate().c_str(), RTLD_NOW);
     }
@@ -71,7 +71,7 @@ struct Library {
                          "\nInstall it on every node, or add its folder to LD_LIBRARY_PATH."));
     }
     const link_map* map = nullptr;
-    facts.path = dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : kFileName;
+    facts.path = dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : file_name;
 
     // These are each function's newest version. That is safe, as libfabric allocates the
     // structures itself, and only ever appends to them.
@@ -90,7 +90,7 @@ struct Library {
     bind(strerror, "fi_strerror");
     facts.version = concat(FI_MAJOR(version()), ".", FI_MINOR(version()));
     facts.has_dmabuf = version() >= FI_VERSION(1, 20);
-    if (version() < kOldestVersion) {
+    if (version() < oldest_version) {
       throw Error(concat(facts.path, " is libfabric ", facts.version,
                          ", which is too old.\nPut 1.14 or later first in LD_LIBRARY_PATH."));
     }
@@ -191,16 +191,12 @@ InfoList find_endpoints(const std::string& provider, MrMode mode, bool device_me
   domain.threading = FI_THREAD_DOMAIN;
   domain.data_progress = FI_PROGRESS_MANUAL;
   domain.control_progress = FI_PROGRESS_MANUAL;
-  domain.mr_mode = FI_MR_LOCAL;
+  domain.mr_mode = FI_MR_LOCAL | FI_MR_ENDPOINT | FI_MR_RAW;
   if (mode == MrMode::basic) domain.mr_mode |= FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
   if (device_memory) domain.mr_mode |= FI_MR_HMEM;
-  const std::uint64_t needed = FI_MSG | FI_RMA | (device_memory ? FI_HMEM : 0);
-  // Twill sends as messages the atomics that a provider lacks.
-  for (const std::uint64_t caps : {needed | std::uint64_t{FI_ATOMIC}, needed}) {
-    hints->caps = caps;
-    if (InfoList found = query(hints.get())) return found;
-  }
-  return nullptr;
+  // Not FI_ATOMIC: Twill's atomics are messages, and asking for it costs RxM its promise of order.
+  hints->caps = FI_MSG | FI_RMA | (device_memory ? FI_HMEM : 0);
+  return query(hints.get());
 }
 
 bool has_any_endpoint(const std::string& provider) {

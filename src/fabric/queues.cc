@@ -15,16 +15,16 @@
 namespace twill::fabric {
 namespace {
 
-constexpr const char* kUniverse = "FI_UNIVERSE_SIZE";
-constexpr const char* kTransmit = "FI_OFI_RXM_MSG_TX_SIZE";
-constexpr const char* kReceive = "FI_OFI_RXM_MSG_RX_SIZE";
+constexpr const char* universe_variable = "FI_UNIVERSE_SIZE";
+constexpr const char* transmit_variable = "FI_OFI_RXM_MSG_TX_SIZE";
+constexpr const char* receive_variable = "FI_OFI_RXM_MSG_RX_SIZE";
 
-constexpr std::uint64_t kDepth = 128;
-constexpr std::uint64_t kSharedDepth = 4096;
+constexpr std::uint64_t usual_depth = 128;
+constexpr std::uint64_t shared_depth = 4096;
 // RxM's flow control returns credits by half a queue, and keeps one back to send them with.
-constexpr std::uint64_t kLeastDepth = 8;
+constexpr std::uint64_t least_depth = 8;
 // Each posted receive pins a buffer, so a large job gets shorter queues on any device.
-constexpr std::uint64_t kMostReceives = 32768;
+constexpr std::uint64_t most_receives = 32768;
 
 std::uint64_t number_in(const char* name) {
   return std::min<std::uint64_t>(leading_number(variable(name)).value_or(0), INT32_MAX);
@@ -42,25 +42,25 @@ std::uint64_t or_else(std::uint64_t given, std::uint64_t fallback) {
 }  // namespace
 
 QueueSizes queue_sizes_in_environment() {
-  return {number_in(kUniverse), number_in(kTransmit), number_in(kReceive),
+  return {number_in(universe_variable), number_in(transmit_variable), number_in(receive_variable),
           is_on("FI_OFI_RXM_USE_SRX")};
 }
 
 void use_queue_sizes(const QueueSizes& sizes) {
-  set_default(kUniverse, concat(sizes.universe));
-  set_default(kTransmit, concat(sizes.transmit));
-  set_default(kReceive, concat(sizes.receive));
+  set_default(universe_variable, concat(sizes.universe));
+  set_default(transmit_variable, concat(sizes.transmit));
+  set_default(receive_variable, concat(sizes.receive));
 }
 
 QueueSizes size_verbs_queues(QueueSizes given, int peers, DeviceLimits limits) {
   QueueSizes sizes = given;
   sizes.universe = or_else(given.universe, connections(peers));
-  for (std::uint64_t depth = kDepth; depth >= kLeastDepth; depth /= 2) {
+  for (std::uint64_t depth = usual_depth; depth >= least_depth; depth /= 2) {
     sizes.transmit = or_else(given.transmit, std::min(depth, limits.max_qp_wr));
     sizes.receive = or_else(
-        given.receive, std::min(given.shared_receive ? kSharedDepth : depth, limits.max_qp_wr));
+        given.receive, std::min(given.shared_receive ? shared_depth : depth, limits.max_qp_wr));
     if (sizes.completion_entries() <= limits.max_cqe &&
-        depth * connections(peers) <= kMostReceives) {
+        depth * connections(peers) <= most_receives) {
       return sizes;
     }
   }
@@ -73,38 +73,40 @@ QueueSizes size_verbs_queues(QueueSizes given, int peers, DeviceLimits limits) {
 
 QueueSizes size_software_queues(QueueSizes given, int peers) {
   // A completion queue in software grows when it is full.
-  constexpr std::uint64_t kMostUniverse = 1024;
-  return {or_else(given.universe, std::min(connections(peers), kMostUniverse)),
-          or_else(given.transmit, kDepth), or_else(given.receive, kDepth), given.shared_receive};
+  constexpr std::uint64_t most_universe = 1024;
+  return {or_else(given.universe, std::min(connections(peers), most_universe)),
+          or_else(given.transmit, usual_depth), or_else(given.receive, usual_depth),
+          given.shared_receive};
 }
 
 std::optional<std::string> queue_problem(const QueueSizes& sizes, const std::string& device,
                                          DeviceLimits limits) {
-  for (const auto& [name, depth] :
-       std::array{std::pair{kTransmit, sizes.transmit}, std::pair{kReceive, sizes.receive}}) {
+  for (const auto& [name, depth] : std::array{std::pair{transmit_variable, sizes.transmit},
+                                              std::pair{receive_variable, sizes.receive}}) {
     if (depth <= limits.max_qp_wr) continue;
     return concat(name, "=", depth, " is more than ", device, " allows: its max_qp_wr is ",
                   limits.max_qp_wr, ".\nUnset ", name, ", or lower it.");
   }
   if (sizes.completion_entries() <= limits.max_cqe) return std::nullopt;
   std::vector<std::string> given;
-  for (const char* const name : {kUniverse, kTransmit, kReceive}) {
+  for (const char* const name : {universe_variable, transmit_variable, receive_variable}) {
     if (!users_value(name).empty()) given.emplace_back(name);
   }
-  return concat(kUniverse, "=", sizes.universe, ", ", kTransmit, "=", sizes.transmit, " and ",
-                kReceive, "=", sizes.receive, " need ", sizes.completion_entries(),
-                " completion entries, but the max_cqe of ", device, " is ", limits.max_cqe,
+  return concat(universe_variable, "=", sizes.universe, ", ", transmit_variable, "=",
+                sizes.transmit, " and ", receive_variable, "=", sizes.receive, " need ",
+                sizes.completion_entries(), " completion entries, but the max_cqe of ", device,
+                " is ", limits.max_cqe,
                 given.empty() ? ".\nSet those variables lower."
                               : concat(".\nUnset or lower ", join(given, " and "), "."));
 }
 
 std::uint64_t pool_bytes(const QueueSizes& sizes, int peers) {
-  constexpr std::uint64_t kChunk = 1024;  // Pools grow by this many buffers.
-  constexpr std::uint64_t kHeader = 512;
-  const std::uint64_t buffer = or_else(number_in("FI_OFI_RXM_BUFFER_SIZE"), 16384) + kHeader;
+  constexpr std::uint64_t chunk = 1024;  // Pools grow by this many buffers.
+  constexpr std::uint64_t header = 512;
+  const std::uint64_t buffer = or_else(number_in("FI_OFI_RXM_BUFFER_SIZE"), 16384) + header;
   const std::uint64_t receives = sizes.receive * (sizes.shared_receive ? 1 : connections(peers));
   const std::uint64_t transmits = or_else(number_in("FI_OFI_RXM_TX_SIZE"), 2048);
-  return (round_up(receives, kChunk) + round_up(transmits, kChunk)) * buffer;
+  return (round_up(receives, chunk) + round_up(transmits, chunk)) * buffer;
 }
 
 std::optional<std::uint64_t> pinning_limit() {

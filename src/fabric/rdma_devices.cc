@@ -17,7 +17,7 @@ namespace twill::fabric {
 namespace {
 
 std::string provider_library_name(const std::string& folder) {
-  constexpr auto kRenamed = std::to_array<std::pair<std::string_view, const char*>>({
+  constexpr auto renamed = std::to_array<std::pair<std::string_view, const char*>>({
       {"mlx4_core", "mlx4"},
       {"mlx5_core", "mlx5"},
       {"bnxt_en", "bnxt_re"},
@@ -29,7 +29,7 @@ std::string provider_library_name(const std::string& folder) {
       {"ib_qib", "ipathverbs"},
   });
   std::string driver = base_name(real_path(folder + "/device/driver"));
-  for (const auto& [kernel_name, library_name] : kRenamed) {
+  for (const auto& [kernel_name, library_name] : renamed) {
     if (driver == kernel_name) return library_name;
   }
   // A device in software has the driver of the interface below it, or none.
@@ -51,8 +51,8 @@ RdmaPort read_port(const std::string& device_folder, const std::string& folder) 
   // Over Ethernet each address of an interface, VLAN or bond has a GID that names it.
   std::set<std::string> interfaces;
   // The table is long and slow to read, but the kernel fills its lowest free entry first.
-  constexpr int kLongestGap = 64;
-  for (int index = 0, gap = 0; gap < kLongestGap; ++index) {
+  constexpr int longest_gap = 64;
+  for (int index = 0, gap = 0; gap < longest_gap; ++index) {
     const std::string interface = first_line(concat(folder, "/gid_attrs/ndevs/", index));
     gap = interface.empty() ? gap + 1 : 0;
     interfaces.insert(interface);

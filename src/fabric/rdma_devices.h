@@ -40,7 +40,7 @@ std::vector<RdmaDevice> examine_rdma_devices(const std::string& root,
 // This host's, examined once. With any device it loads libfabric.
 const std::vector<RdmaDevice>& rdma_devices();
 
-inline constexpr const char* kNoRdmaDevice =
+inline constexpr const char* no_rdma_device =
     "this host has no RDMA device: /sys/class/infiniband is empty.\n"
     "Load the adapter's kernel driver, or use SHMEM_OFI_PROVIDER=tcp.";
 

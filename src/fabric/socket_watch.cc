@@ -4,6 +4,7 @@
 #include <sys/epoll.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
@@ -13,12 +14,12 @@ namespace twill::fabric {
 bool SocketWatch::is_providers(int socket) const {
   // Returns the number of PEs if the end is no PE's.
   const auto pe_at_end = [&](const auto name_of) {
-    Address name;
+    sockaddr_storage name{};
     socklen_t size = sizeof name;
     const bool named = name_of(socket, reinterpret_cast<sockaddr*>(&name), &size) == 0 &&
                        size >= sizeof(sockaddr_in) && size <= sizeof name;
     const auto found = std::find_if(by_pe_.begin(), by_pe_.end(), [&](const Address& address) {
-      return named && std::memcmp(&address, &name, size) == 0;
+      return named && address.size() >= size && std::memcmp(address.data(), &name, size) == 0;
     });
     return static_cast<std::size_t>(found - by_pe_.begin());
   };

@@ -7,12 +7,13 @@
 #include <span>
 
 #include "base/handles.h"
-#include "fabric/endpoint.h"
 
 namespace twill::fabric {
 
 class SocketWatch {
  public:
+  using Address = std::span<const std::byte>;
+
   // The provider's sockets have its own address at this end, or a peer's at the other.
   SocketWatch(std::span<const Address> by_pe, int my_pe)
       : by_pe_(by_pe), my_pe_(static_cast<std::size_t>(my_pe)) {}

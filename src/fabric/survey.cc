@@ -56,7 +56,7 @@ void survey_verbs(const Options& options, const std::string& subnet, Survey& sur
   survey.has_rdma_device = !survey.verbs.empty() || !problems.empty();
   if (!survey.verbs.empty()) return;
   if (rdma_devices().empty()) {
-    survey.verbs_problem = kNoRdmaDevice;
+    survey.verbs_problem = no_rdma_device;
   } else if (!problems.empty()) {
     survey.verbs_problem = join(problems, "\n");
   } else {
@@ -76,8 +76,8 @@ std::string obstacle_to_verbs(const Options& options, const Survey& survey) {
   if (!may_fork()) return {};
   return try_safely([&](const Tell& /*tell*/) {
            use_queue_sizes(sizes);
-           if (find_endpoints(kVerbs, options.ofi_mr_mode)) return;
-           throw Error(explain_no_endpoint(kVerbs, options));
+           if (find_endpoints(verbs_provider, options.ofi_mr_mode)) return;
+           throw Error(explain_no_endpoint(verbs_provider, options));
          })
       .failure;
 }
@@ -87,9 +87,9 @@ std::uint64_t network_namespace() {
   return stat("/proc/self/ns/net", &status) == 0 ? status.st_ino : mix(0, host_name());
 }
 
-template <std::size_t kSize>
-void copy_text(const std::string& text, std::array<char, kSize>& field) {
-  text.copy(field.data(), kSize - 1);
+template <std::size_t fixed_size>
+void copy_text(const std::string& text, std::array<char, fixed_size>& field) {
+  text.copy(field.data(), fixed_size - 1);
 }
 
 }  // namespace

@@ -11,8 +11,8 @@
 
 namespace twill::fabric {
 
-inline constexpr const char* kVerbs = "verbs;ofi_rxm";
-inline constexpr const char* kTcp = "tcp;ofi_rxm";
+inline constexpr const char* verbs_provider = "verbs;ofi_rxm";
+inline constexpr const char* tcp_provider = "tcp;ofi_rxm";
 
 // The provider that SHMEM_OFI_PROVIDER or else FI_PROVIDER names, in full; empty if Twill is to
 // pick.

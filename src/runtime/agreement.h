@@ -64,4 +64,21 @@ auto on_all_pes(bootstrap::Job& job, const Step& step) {
   return std::move(attempt.cards);
 }
 
+// Every PE's `card` in order, padded with zeros to the longest of `sizes`.
+inline std::vector<std::byte> gather_cards(bootstrap::Job& job, std::vector<std::byte> card,
+                                           std::span<const std::size_t> sizes) {
+  card.resize(*std::max_element(sizes.begin(), sizes.end()));
+  std::vector<std::byte> all(card.size() * sizes.size());
+  job.allgather_bytes(card, all, {});
+  return all;
+}
+
+// The same as on_all_pes, for a step that returns bytes of any length.
+template <typename Step>
+std::vector<std::byte> cards_of_all_pes(bootstrap::Job& job, const Step& step) {
+  std::vector<std::byte> card;
+  const auto sizes = on_all_pes(job, [&] { return (card = step()).size(); });
+  return gather_cards(job, std::move(card), sizes);
+}
+
 }  // namespace twill::runtime

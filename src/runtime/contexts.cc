@@ -22,9 +22,8 @@ void clear(UserContext& context) {
   context.pes = {};
   context.team = TeamHandle::invalid;
   context.batch_session = false;
-  context.touched = std::vector<int>();
-  context.is_touched = std::vector<bool>();
-  context.any_touched = false;
+  context.worker = nullptr;
+  context.touched.clear();
 }
 
 }  // namespace
@@ -36,7 +35,7 @@ Contexts::~Contexts() {
   }
 }
 
-UserContext* Contexts::create(TeamHandle team, const comm::PeSet& pes) {
+UserContext* Contexts::create(TeamHandle team, const comm::PeSet& pes, bool is_private) {
   const std::lock_guard lock(mutex_);
   if (live_.size() == most_contexts) return nullptr;
   Store& records = store();
@@ -46,11 +45,13 @@ UserContext* Contexts::create(TeamHandle team, const comm::PeSet& pes) {
   records.free.pop_front();
   context->team = team;
   context->pes = pes;
+  context->is_private = is_private;
   return context;
 }
 
 void Contexts::destroy(UserContext& context) {
   router_.quiet(context);
+  if (router_.workers() != nullptr) router_.workers()->release(context);
   const std::lock_guard lock(mutex_);
   std::erase(live_, &context);
   clear(context);

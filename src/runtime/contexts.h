@@ -27,7 +27,7 @@ class Contexts {
   ~Contexts();
 
   // Null if there are too many.
-  UserContext* create(TeamHandle team, const comm::PeSet& pes);
+  UserContext* create(TeamHandle team, const comm::PeSet& pes, bool is_private);
   void destroy(UserContext& context);
   void destroy_those_of(TeamHandle team);
 

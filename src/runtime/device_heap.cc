@@ -1,12 +1,12 @@
 #include "runtime/device_heap.h"
 
 #include "base/topology.h"
-#include "comm/device_router.h"
-#include "comm/device_server.h"
 #include "fabric/device_memory.h"
+#include "gpu/device_memory.h"
+#include "gpu/device_router.h"
+#include "gpu/device_server.h"
 #include "memory/allocator.h"
 #include "runtime/agreement.h"
-#include "runtime/device_memory.h"
 
 namespace twill::runtime {
 namespace {
@@ -32,17 +32,17 @@ struct GpuChoice {
   std::size_t sharers;  // The PEs that would be on it if the host's PEs spread evenly.
 };
 
-GpuChoice choose_gpu(const Census& census) {
+GpuChoice choose_gpu(const JobMap& job_map) {
   const cuda::Inventory inventory = cuda::take_inventory();
   if (inventory.availability != cuda::Availability::usable) throw Error(inventory.problem);
   const std::size_t count = inventory.gpus.size();
-  const std::size_t sharers = (census.neighbours.size() + count - 1) / count;
+  const std::size_t sharers = (job_map.neighbours.size() + count - 1) / count;
   if (const auto current = cuda::current_gpu()) {
     return {inventory.gpus.at(static_cast<std::size_t>(*current)), sharers};
   }
   std::vector<std::string> addresses(count);
   std::ranges::transform(inventory.gpus, addresses.begin(), &cuda::GpuInfo::pci_address);
-  return {inventory.gpus[pick_nearest(addresses, static_cast<int>(census.rank_on_host))], sharers};
+  return {inventory.gpus[pick_nearest(addresses, static_cast<int>(job_map.rank_on_host))], sharers};
 }
 
 class CudaHeap final : public DeviceHeap {
@@ -52,14 +52,14 @@ class CudaHeap final : public DeviceHeap {
   // False on all PEs if it failed on any.
   bool allocate() {
     const auto defaults = attempt_on_all_pes(Job::join(), [&] {
-      const GpuChoice choice = choose_gpu(paths_.census);
+      const GpuChoice choice = choose_gpu(paths_.job_map);
       memory_.emplace(*paths_.node, me_, choice.gpu);
       const std::size_t share = memory_->gpu().free_bytes() / 2 / choice.sharers;
       return std::min(share / mebibyte * mebibyte, largest_default_size);
     });
     if (refused(defaults)) return false;
     const std::size_t size =
-        requested_size(paths_.census.options).value_or(std::ranges::min(defaults.cards));
+        requested_size(paths_.job_map.options).value_or(std::ranges::min(defaults.cards));
     return !refused(attempt_on_all_pes(Job::join(), [&] {
       if (size > max_segment_size) {
         throw Error(concat("a heap holds at most ", format_bytes(max_segment_size), ".\nLower ",
@@ -72,9 +72,9 @@ class CudaHeap final : public DeviceHeap {
 
   void connect(const comm::Router& router, bool many_threads) {
     paths_.node->segments().set(SegmentId::device_heap, memory_->heap());
-    std::vector<comm::MappedDeviceHeap> heaps = map_neighbours();
-    if (!all_neighbours_mapped_ && !paths_.engine) add_fabric(paths_, many_threads);
-    if (paths_.engine) open_link();
+    std::vector<gpu::MappedDeviceHeap> heaps = map_neighbours();
+    if (!all_neighbours_mapped_ && !paths_.workers) add_fabric(paths_, many_threads);
+    if (paths_.workers) open_link();
     router_.emplace(router, memory_->gpu(), memory_->copier(), std::move(heaps),
                     link_ ? &*link_ : nullptr);
   }
@@ -82,17 +82,18 @@ class CudaHeap final : public DeviceHeap {
   comm::DevicePath& path() override { return *router_; }
 
   std::string describe() const override {
-    const Census& census = paths_.census;
-    const std::string fabric = !paths_.engine ? ""
-                               : gpudirect_   ? "GPUDirect over " + paths_.engine->choice().provider
-                                              : "staging over " + paths_.engine->choice().provider;
-    const std::string on_node = !census.hosts_are_shared     ? "no such peers"
-                                : census.options.disable_shm ? fabric + " (shared memory is off)"
-                                : !all_neighbours_mapped_    ? fabric + " (CUDA IPC failed)"
-                                                             : "CUDA IPC";
+    const JobMap& job_map = paths_.job_map;
+    const std::string fabric = !paths_.workers ? ""
+                               : gpudirect_
+                                   ? "GPUDirect over " + paths_.workers->network().choice().provider
+                                   : "staging over " + paths_.workers->network().choice().provider;
+    const std::string on_node = !job_map.hosts_are_shared     ? "no such peers"
+                                : job_map.options.disable_shm ? fabric + " (shared memory is off)"
+                                : !all_neighbours_mapped_     ? fabric + " (CUDA IPC failed)"
+                                                              : "CUDA IPC";
     return concat("  device heap: ", format_bytes(memory_->heap().size()), " a PE, on ",
                   cuda::describe(memory_->gpu().info()), "\n  on-node device heap: ", on_node,
-                  "\n  off-node device heap: ", census.single_host ? "no such peers" : fabric,
+                  "\n  off-node device heap: ", job_map.single_host ? "no such peers" : fabric,
                   '\n');
   }
 
@@ -109,17 +110,17 @@ class CudaHeap final : public DeviceHeap {
   }
 
   // A neighbour that cannot be mapped is reached over the fabric, like a PE on another node.
-  std::vector<comm::MappedDeviceHeap> map_neighbours() {
-    const Census& census = paths_.census;
-    std::vector<comm::MappedDeviceHeap> heaps(census.host_of.size());
+  std::vector<gpu::MappedDeviceHeap> map_neighbours() {
+    const JobMap& job_map = paths_.job_map;
+    std::vector<gpu::MappedDeviceHeap> heaps(job_map.host_of.size());
     heaps[static_cast<std::size_t>(me_)] = memory_->own_mapping();
-    if (census.options.disable_shm || !census.hosts_are_shared) return heaps;
+    if (job_map.options.disable_shm || !job_map.hosts_are_shared) return heaps;
 
     const auto exports = attempt_on_all_pes(Job::join(), [&] { return memory_->card(); });
     const auto imports = attempt_on_all_pes(Job::join(), [&] {
       if (!exports.cause.empty()) throw Error(exports.cause);
       std::string cause;
-      for (const int pe : census.neighbours) {
+      for (const int pe : job_map.neighbours) {
         const auto index = static_cast<std::size_t>(pe);
         if (pe == me_ || exports.first_failed) continue;
         try {
@@ -141,44 +142,48 @@ class CudaHeap final : public DeviceHeap {
   }
 
   void open_link() {
-    comm::Engine& engine = *paths_.engine;
+    comm::Workers& workers = *paths_.workers;
     Segments& segments = paths_.node->segments();
-    auto staging = on_all_pes(Job::join(), [&] {
-      segments.set(SegmentId::staging, memory_->pin_staging(comm::StagingLayout::size));
+    auto staging = cards_of_all_pes(Job::join(), [&] {
+      segments.set(SegmentId::staging, memory_->pin_staging(gpu::StagingLayout::size));
       server_.emplace(memory_->gpu(), memory_->copier(), memory_->own_mapping(),
                       memory_->heap().size(), segments.address({SegmentId::staging, 0}));
-      engine.set_device_server(&*server_);
-      return engine.expose(SegmentId::staging);
+      workers.network().set_device_server(&*server_);
+      return workers.later_card(SegmentId::staging);
     });
-    engine.set_remote_regions(SegmentId::staging, std::move(staging));
+    workers.network().add_cards(std::move(staging));
     gpudirect_ = try_gpudirect();
-    link_.emplace(engine, segments, memory_->gpu(), memory_->copier(), me_, gpudirect_);
+    link_.emplace(workers, segments, memory_->gpu(), memory_->copier(), me_, gpudirect_);
   }
 
   bool try_gpudirect() {
-    comm::Engine& engine = *paths_.engine;
+    comm::Workers& workers = *paths_.workers;
     fabric::Region region;
+    fabric::Bytes card;
     auto attempt = attempt_on_all_pes(Job::join(), [&] {
       region = register_heap();
-      return region.remote;
+      net::add_field(card, net::field_of(SegmentId::device_heap), region.card);
+      return card.size();
     });
     if (!attempt.first_failed) {
-      engine.add_local_region(memory_->heap(), region.descriptor);
-      engine.set_remote_regions(SegmentId::device_heap, std::move(attempt.cards));
+      comm::with_lock(workers.shared(), [&](net::Worker& worker) {
+        worker.transfers().add_region(memory_->heap(), region.descriptor);
+      });
+      workers.network().add_cards(gather_cards(Job::join(), std::move(card), attempt.cards));
       return true;
     }
-    const Census& census = paths_.census;
+    const JobMap& job_map = paths_.job_map;
     // On one node a failure of IPC has had its notice, and split globals stage no heap.
-    if (attempt.first_failed == me_ && (!census.single_host || census.options.disable_shm)) {
+    if (attempt.first_failed == me_ && (!job_map.single_host || job_map.options.disable_shm)) {
       report("GPU memory is staged through the host: " + attempt.cause);
     }
     return false;
   }
 
   fabric::Region register_heap() {
-    const fabric::Choice& choice = paths_.engine->choice();
+    const fabric::Choice& choice = paths_.workers->network().choice();
     const cuda::GpuInfo& gpu = memory_->gpu().info();
-    if (!expects_device_heap(paths_.census.options) && fabric::is_rdma_provider(choice)) {
+    if (!expects_device_heap(paths_.job_map.options) && fabric::is_rdma_provider(choice)) {
       throw Error(
           "the fabric was opened for host memory alone.\n"
           "Set SHMEM_DEVICE_SYMMETRIC_SIZE, so that shmem_init prepares it for GPUDirect.");
@@ -186,8 +191,8 @@ class CudaHeap final : public DeviceHeap {
     if (const auto obstacle = fabric::why_no_device_memory(choice)) throw Error(*obstacle);
     if (!gpu.gpudirect) throw Error(cuda::describe(gpu) + " does not support GPUDirect RDMA.");
     memory_->prepare_for_rdma();
-    return paths_.engine->with_endpoint([&](fabric::Endpoint& endpoint) {
-      return fabric::register_device_memory(endpoint, memory_->heap_pages(), gpu.ordinal);
+    return comm::with_lock(paths_.workers->shared(), [&](net::Worker& worker) {
+      return fabric::register_device_memory(worker.endpoint(), memory_->heap_pages(), gpu.ordinal);
     });
   }
 
@@ -195,19 +200,19 @@ class CudaHeap final : public DeviceHeap {
   int me_;
   bool all_neighbours_mapped_ = true;
   bool gpudirect_ = false;
-  std::optional<DeviceMemory> memory_;
-  std::optional<comm::DeviceHeapServer> server_;
-  std::optional<comm::DeviceLink> link_;
-  std::optional<comm::DeviceRouter> router_;
+  std::optional<gpu::DeviceMemory> memory_;
+  std::optional<gpu::DeviceHeapServer> server_;
+  std::optional<gpu::DeviceLink> link_;
+  std::optional<gpu::DeviceRouter> router_;
 };
 
 }  // namespace
 
-void describe_gpu(const Census& census, fabric::Placement& placement) {
-  placement.device_memory = expects_device_heap(census.options);
+void describe_gpu(const JobMap& job_map, fabric::Placement& placement) {
+  placement.device_memory = expects_device_heap(job_map.options);
   if (!placement.device_memory) return;
   try {
-    placement.gpu_pci_address = choose_gpu(census).gpu.pci_address;
+    placement.gpu_pci_address = choose_gpu(job_map).gpu.pci_address;
   } catch (const Error&) {
     // Making the heap will say why there is no GPU.
     placement.device_memory = false;

@@ -19,10 +19,10 @@ class DeviceHeap {
 };
 
 // Tells the choice of a network device about the GPU that this PE will use.
-void describe_gpu(const Census& census, fabric::Placement& placement);
+void describe_gpu(const JobMap& job_map, fabric::Placement& placement);
 
 // Collective. It sets the device_heap segment; or it returns null on all PEs, after one has said
-// why. It may add an engine to `paths`. The engine is destroyed before the heap is.
+// why. It may add workers to `paths`. They are destroyed before the heap is.
 std::unique_ptr<DeviceHeap> open_device_heap(Paths& paths, const comm::Router& router,
                                              bool many_threads);
 

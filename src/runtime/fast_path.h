@@ -32,7 +32,7 @@ struct alignas(64) FastPath {
   std::atomic<unsigned> pes_for_buffers{0};
   Range heap;
   Range globals;
-  bool nudges = false;  // There is a fabric, or PEs share cores.
+  bool reads_poll = false;  // There is a fabric, or PEs share cores.
   // Quiet and fence need only the CPU's barriers.
   std::atomic<bool> memory_only{false};
 
@@ -53,6 +53,6 @@ inline constinit FastPath fast_path;
 
 // A program may spin on a get, a fetch or a test. Every so often one of them goes the slow way,
 // which polls the fabric and lets a crowded core go.
-[[gnu::tls_model("initial-exec")]] inline constinit thread_local int reads_until_nudge = 0;
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local int reads_until_poll = 0;
 
 }  // namespace twill::runtime

@@ -4,7 +4,7 @@
 
 #include "base/options.h"
 #include "comm/call.h"
-#include "runtime/device_memory.h"
+#include "gpu/device_memory.h"
 
 namespace twill::runtime {
 
@@ -64,7 +64,7 @@ void Heap::explain_refusal(std::size_t size, std::size_t alignment) const {
 
 void* Heap::allocate(std::size_t size, std::size_t alignment, Fill fill) {
   const bool on_device = segment_ == SegmentId::device_heap;
-  const std::size_t most_aligned = on_device ? device_heap_alignment : shm::heap_alignment;
+  const std::size_t most_aligned = on_device ? gpu::device_heap_alignment : shm::heap_alignment;
   const bool valid =
       alignment == 0 || (std::has_single_bit(alignment) && alignment <= most_aligned);
   const std::size_t untouched = allocator_.high_water();

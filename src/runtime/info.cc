@@ -1,6 +1,7 @@
 #include "runtime/info.h"
 
 #include <cstdio>
+#include <functional>
 
 #include "base/error.h"
 #include "config.h"
@@ -19,12 +20,12 @@ bool has_host_heap(const Paths& paths) {
 
 std::string describe_choices(Runtime& runtime) {
   const Paths& paths = runtime.paths();
-  const Options& options = paths.census.options;
-  const fabric::Choice* const choice = paths.engine ? &paths.engine->choice() : nullptr;
+  const Options& options = paths.job_map.options;
+  const fabric::Choice* const choice = paths.workers ? &paths.workers->network().choice() : nullptr;
   const std::string fabric = choice != nullptr ? choice->provider : "none";
   const std::string disabled = concat(fabric, " (shared memory is off)");
   std::string globals = options.disable_shm ? disabled : "shared memory";
-  if (paths.are_split()) globals = concat(fabric, " (", explain(paths.census.globals), ")");
+  if (paths.are_split()) globals = concat(fabric, " (", explain(paths.job_map.globals), ")");
   const auto line = [](const char* name, const auto& value) {
     return concat("  ", name, ": ", value, '\n');
   };
@@ -39,7 +40,7 @@ std::string describe_choices(Runtime& runtime) {
       has_host_heap(paths) ? line("heap pages", format_bytes(host_heap_pages(paths).size)) : "",
       line("on-node heap", options.disable_shm ? disabled : "shared memory"),
       line("on-node globals", globals),
-      line("off-node", paths.census.single_host ? "no such peers" : fabric),
+      line("off-node", paths.job_map.single_host ? "no such peers" : fabric),
       line("batching", options.batch ? "on" : "off"),
       runtime.device() != nullptr ? runtime.device()->describe() : "");
 }
@@ -47,7 +48,7 @@ std::string describe_choices(Runtime& runtime) {
 }  // namespace
 
 void print_info(Runtime& runtime) {
-  const Options& options = runtime.paths().census.options;
+  const Options& options = runtime.paths().job_map.options;
   if (options.debug) debug(describe_choices(runtime));
   static bool answered = false;
   if (runtime.my_pe() == 0 && !options.huge_pages_request.empty() &&
@@ -64,8 +65,17 @@ void print_info(Runtime& runtime) {
   static_cast<void>(std::fflush(stdout));
 }
 
+void print_counters(const Runtime& runtime) {
+  if (!runtime.paths().job_map.options.debug) return;
+  comm::Workers& workers = *runtime.paths().workers;
+  for (std::size_t index = 0; index < workers.size(); ++index) {
+    debug(concat("worker ", index, ": ",
+                 comm::with_lock(workers[index], std::mem_fn(&net::Worker::counters)).describe()));
+  }
+}
+
 void print_late_choices(const Runtime& runtime, const std::string& lines) {
-  const Options& options = runtime.paths().census.options;
+  const Options& options = runtime.paths().job_map.options;
   if (options.debug) debug(lines);
   if (runtime.my_pe() != 0 || !options.print_info) return;
   static_cast<void>(std::fputs(lines.c_str(), stdout));

@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <functional>
 #include <thread>
 
 #include "comm/call.h"
+#include "net/failure.h"
 #include "runtime/info.h"
 
 namespace twill::runtime {
@@ -69,9 +69,9 @@ void take_exit_step() {
       destructor_has_run ? leave(phase_at_exit()) : current->outlast_gpu_users(phase_at_exit());
     }
   } catch (const std::exception& error) {
-    comm::fail(error.what());
+    net::end_job_for(error, comm::in_current_call(error.what()));
   }
-  // The helper thread must not run on into libfabric's destructors.
+  // The progress thread must not run on into libfabric's destructors.
   if (destructor_has_run) abandon();
 }
 

@@ -24,8 +24,8 @@ struct FabricPlan {
   bool pins = false;
 };
 
-FabricPlan choose_fabric(Job& job, const Census& census) {
-  const Options& options = census.options;
+FabricPlan choose_fabric(Job& job, const JobMap& job_map) {
+  const Options& options = job_map.options;
   const auto offers = job.allgather(fabric::survey_host(options));
   struct Card {
     std::array<char, 32> provider;
@@ -36,10 +36,10 @@ FabricPlan choose_fabric(Job& job, const Census& census) {
     fabric::Placement placement;
     placement.rank = job.rank();
     placement.size = job.size();
-    placement.rank_on_host = static_cast<int>(census.rank_on_host);
+    placement.rank_on_host = static_cast<int>(job_map.rank_on_host);
     placement.fabric_peers = job.size() - 1;
-    placement.single_host = census.single_host;
-    describe_gpu(census, placement);
+    placement.single_host = job_map.single_host;
+    describe_gpu(job_map, placement);
     plan.choice = fabric::choose(options, offers, placement);
     Card card{{}, plan.choice->pool_bytes != 0};
     plan.choice->provider.copy(card.provider.data(), card.provider.size() - 1);
@@ -59,12 +59,12 @@ FabricPlan choose_fabric(Job& job, const Census& census) {
   return plan;
 }
 
-std::size_t heap_size(const Census& census, bool pinned) {
+std::size_t heap_size(const JobMap& job_map, bool pinned) {
   constexpr std::uint64_t mebibyte = 1 << 20;
-  const Options& options = census.options;
+  const Options& options = job_map.options;
   if (options.heap_kind == HeapKind::cuda) return 0;
   if (!options.symmetric_size) {
-    return std::min(census.memory_share / mebibyte * mebibyte,
+    return std::min(job_map.memory_share / mebibyte * mebibyte,
                     pinned ? 512 * mebibyte : max_segment_size);
   }
   if (*options.symmetric_size > max_segment_size) {
@@ -76,17 +76,17 @@ std::size_t heap_size(const Census& census, bool pinned) {
 }
 
 // Null on all PEs if a limit keeps any from making the file that its neighbours would map.
-std::unique_ptr<shm::Node> make_node(Job& job, const Census& census, bool pinned) {
+std::unique_ptr<shm::Node> make_node(Job& job, const JobMap& job_map, bool pinned) {
   std::unique_ptr<shm::Node> node;
   std::string notice;
   const auto made = on_all_pes(job, [&] {
-    const std::size_t size = heap_size(census, pinned);
+    const std::size_t size = heap_size(job_map, pinned);
     // A size that the user gave may just hold blocks that are aligned to more than a page.
-    const std::size_t skew = census.options.symmetric_size ? 0 : shm::socket_buffer_skew;
-    const bool shareable = !census.options.disable_shm && census.neighbours.size() > 1;
+    const std::size_t skew = job_map.options.symmetric_size ? 0 : shm::socket_buffer_skew;
+    const bool shareable = !job_map.options.disable_shm && job_map.neighbours.size() > 1;
     try {
       node = std::make_unique<shm::Node>(job.rank(), job.size(), size, skew, shareable,
-                                         census.static_data);
+                                         job_map.static_data);
     } catch (const FileTooLarge& error) {
       notice = error.notice_for_heap();
     } catch (const Error& error) {
@@ -101,19 +101,19 @@ std::unique_ptr<shm::Node> make_node(Job& job, const Census& census, bool pinned
 }
 
 // Returns whether it worked on all hosts.
-bool map_neighbours(Job& job, const Census& census, shm::Rendezvous& rendezvous, shm::Node& node) {
-  const bool with_globals = census.globals == GlobalsSharing::shared;
+bool map_neighbours(Job& job, const JobMap& job_map, shm::Rendezvous& rendezvous, shm::Node& node) {
+  const bool with_globals = job_map.globals == GlobalsSharing::shared;
   std::vector<int> files{node.file()};
   if (with_globals) files.push_back(shared_globals_file());
   std::string cause;
   const auto map = [&](std::size_t member, std::span<const int> theirs) {
-    node.map_peer(census.neighbours[member], theirs.front(), with_globals ? theirs.back() : -1,
-                  census.globals_positions[member]);
+    node.map_peer(job_map.neighbours[member], theirs.front(), with_globals ? theirs.back() : -1,
+                  job_map.globals_positions[member]);
   };
   try {
-    if (census.neighbours.size() > 1) {
-      rendezvous.exchange(census.invitation, census.rank_on_host, census.neighbours.size(), files,
-                          map);
+    if (job_map.neighbours.size() > 1) {
+      rendezvous.exchange(job_map.invitation, job_map.rank_on_host, job_map.neighbours.size(),
+                          files, map);
     }
   } catch (const Error& error) {
     cause = error.what();
@@ -128,40 +128,18 @@ bool map_neighbours(Job& job, const Census& census, shm::Rendezvous& rendezvous,
   return failed == worked.end();
 }
 
-void open_engine(Job& job, Paths& paths, fabric::Choice choice, bool many_threads) {
-  const Options& options = paths.census.options;
-  struct Card {
-    fabric::Address address;
-    std::array<fabric::RemoteRegion, exposed_segments.size()> regions;
-  };
-  const auto cards = on_all_pes(job, [&] {
-    paths.engine =
-        std::make_unique<comm::Engine>(std::move(choice), paths.node->segments(),
-                                       comm::Engine::Settings{job.rank(), job.size(), many_threads,
-                                                              options.batch, options.ofi_timeout});
-    Card card{};
-    for (std::size_t i = 0; i < exposed_segments.size(); ++i)
-      card.regions[i] = paths.engine->expose(exposed_segments[i]);
-    card.address =
-        paths.engine->with_endpoint([](fabric::Endpoint& endpoint) { return endpoint.address(); });
-    return card;
+void open_workers(Job& job, Paths& paths, fabric::Choice choice, bool many_threads) {
+  const Options& options = paths.job_map.options;
+  fabric::Bytes cards = cards_of_all_pes(job, [&] {
+    paths.workers =
+        std::make_unique<comm::Workers>(std::move(choice), paths.node->segments(),
+                                        net::Network::Settings{job.rank(), job.size(), many_threads,
+                                                               options.batch, options.ofi_timeout},
+                                        options.private_workers);
+    return paths.workers->first_card(exposed_segments);
   });
-  for (std::size_t i = 0; i < exposed_segments.size(); ++i) {
-    if (paths.node->segments()[exposed_segments[i]].storage.empty()) continue;
-    std::vector<fabric::RemoteRegion> regions(cards.size());
-    std::transform(cards.begin(), cards.end(), regions.begin(),
-                   [i](const Card& card) { return card.regions[i]; });
-    paths.engine->set_remote_regions(exposed_segments[i], std::move(regions));
-  }
-  std::vector<fabric::Address> addresses(cards.size());
-  std::transform(cards.begin(), cards.end(), addresses.begin(),
-                 [](const Card& card) { return card.address; });
-  // RxM refuses a connection from a PE whose address it does not have yet.
-  on_all_pes(job, [&] {
-    paths.engine->with_endpoint([&](fabric::Endpoint& endpoint) { endpoint.add_peers(addresses); });
-    paths.engine->start_helper();
-    return true;
-  });
+  paths.workers->network().add_cards(std::move(cards));
+  paths.workers->start_progress_threads();
 }
 
 }  // namespace
@@ -169,41 +147,41 @@ void open_engine(Job& job, Paths& paths, fabric::Choice choice, bool many_thread
 Paths open_paths(bool many_threads) {
   shm::Rendezvous rendezvous;
   Paths paths;
-  paths.census = take_census(many_threads, rendezvous.invitation());
-  Census& census = paths.census;
+  paths.job_map = make_job_map(many_threads, rendezvous.invitation());
+  JobMap& job_map = paths.job_map;
   Job& job = Job::join();
   FabricPlan plan;
-  for (bool& disable_shm = census.options.disable_shm;; disable_shm = true) {
+  for (bool& disable_shm = job_map.options.disable_shm;; disable_shm = true) {
     const bool needs_fabric =
-        job.size() > 1 && (!census.single_host || disable_shm || paths.are_split());
-    if (needs_fabric && !plan.choice) plan = choose_fabric(job, census);
+        job.size() > 1 && (!job_map.single_host || disable_shm || paths.are_split());
+    if (needs_fabric && !plan.choice) plan = choose_fabric(job, job_map);
     paths.node.reset();
-    paths.node = make_node(job, census, plan.pins);
+    paths.node = make_node(job, job_map, plan.pins);
     if (!paths.node) continue;
-    if (disable_shm || !census.hosts_are_shared ||
-        map_neighbours(job, census, rendezvous, *paths.node))
+    if (disable_shm || !job_map.hosts_are_shared ||
+        map_neighbours(job, job_map, rendezvous, *paths.node))
       break;
   }
   static bool told = false;
   if (paths.are_split() && job.rank() == 0 && !std::exchange(told, true)) {
     report(concat("global variables go by the fabric even on a node, which is much slower: ",
-                  explain(census.globals), ".\n", remedy_for(census.globals)));
+                  explain(job_map.globals), ".\n", remedy_for(job_map.globals)));
   }
-  paths.node_of = census.host_of;
-  if (census.options.disable_shm) std::iota(paths.node_of.begin(), paths.node_of.end(), 0);
-  if (plan.choice) open_engine(job, paths, std::move(*plan.choice), many_threads);
+  paths.node_of = job_map.host_of;
+  if (job_map.options.disable_shm) std::iota(paths.node_of.begin(), paths.node_of.end(), 0);
+  if (plan.choice) open_workers(job, paths, std::move(*plan.choice), many_threads);
   return paths;
 }
 
 void add_fabric(Paths& paths, bool many_threads) {
   Job& job = Job::join();
-  Census census = paths.census;
+  JobMap job_map = paths.job_map;
   // Verbs would pin a host heap whose size was chosen on the footing that it costs nothing.
-  if (census.options.heap_kind == HeapKind::host && census.options.ofi_provider.empty()) {
-    census.options.ofi_provider = "tcp;ofi_rxm";
-    census.options.ofi_domain = census.options.ofi_fabric = "";
+  if (job_map.options.heap_kind == HeapKind::host && job_map.options.ofi_provider.empty()) {
+    job_map.options.ofi_provider = "tcp;ofi_rxm";
+    job_map.options.ofi_domain = job_map.options.ofi_fabric = "";
   }
-  open_engine(job, paths, std::move(*choose_fabric(job, census).choice), many_threads);
+  open_workers(job, paths, std::move(*choose_fabric(job, job_map).choice), many_threads);
 }
 
 }  // namespace twill::runtime

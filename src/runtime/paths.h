@@ -5,21 +5,21 @@
 #include <memory>
 #include <vector>
 
-#include "comm/engine.h"
-#include "runtime/census.h"
+#include "comm/workers.h"
+#include "runtime/job_map.h"
 #include "shm/node.h"
 
 namespace twill::runtime {
 
 struct Paths {
-  Census census;
+  JobMap job_map;
   std::vector<int> node_of;  // By PE, the first PE that shares its memory.
   std::unique_ptr<shm::Node> node;
-  std::unique_ptr<comm::Engine> engine;  // Null if all PEs share all their memory.
+  std::unique_ptr<comm::Workers> workers;  // Null if all PEs share all their memory.
 
   // Peers on the node have their heaps mapped, and their globals on the fabric.
   bool are_split() const {
-    return !census.options.disable_shm && census.globals != GlobalsSharing::shared;
+    return !job_map.options.disable_shm && job_map.globals != GlobalsSharing::shared;
   }
 };
 

@@ -1,5 +1,6 @@
 #include "runtime/runtime.h"
 
+#include "comm/shutdown.h"
 #include "runtime/agreement.h"
 #include "runtime/fast_path.h"
 #include "runtime/info.h"
@@ -19,19 +20,20 @@ FastPath::Range fast_range(const Segment& segment, std::span<std::byte* const> b
 Runtime::Runtime(ThreadLevel level)
     : level_(level),
       paths_(open_paths(level == ThreadLevel::multiple)),
-      router_(bootstrap::Job::join().rank(), *paths_.node, paths_.engine.get(), paths_.are_split()),
+      router_(bootstrap::Job::join().rank(), *paths_.node, paths_.workers.get(),
+              paths_.are_split()),
       bounds_(paths_.node->segments()),
-      watchdog_(router_, bootstrap::Job::join(), paths_.census),
+      watchdog_(router_, bootstrap::Job::join(), paths_.job_map),
       slots_(*paths_.node, my_pe()),
       site_{router_, bounds_, slots_, paths_.node_of},
-      teams_(site_, paths_.census.neighbours),
-      active_sets_(teams_.world().group, paths_.census.any_many_threads),
-      contexts_(router_, paths_.census.options.check),
+      teams_(site_, paths_.job_map.neighbours),
+      active_sets_(teams_.world().group, paths_.job_map.any_many_threads),
+      contexts_(router_, paths_.job_map.options.check),
       host_heap_(teams_.world().group, default_context_, SegmentId::heap, "SHMEM_SYMMETRIC_SIZE") {
-  const Options& options = paths_.census.options;
+  const Options& options = paths_.job_map.options;
   default_context_.pes = teams_.world().group.members();
-  comm::wait_policy = {paths_.census.crowded, level == ThreadLevel::multiple, !options.hard_polling,
-                       &watchdog_};
+  comm::wait_policy = {paths_.job_map.crowded, level == ThreadLevel::multiple,
+                       !options.hard_polling, &watchdog_};
   if (options.check) bounds_.check_allocations(SegmentId::heap, host_heap_.allocator());
   open_fast_path();
   if (options.heap_kind == HeapKind::cuda && device_heap() == nullptr) {
@@ -45,18 +47,18 @@ Runtime::~Runtime() {
   stop();
   comm::wait_policy = {};
   // Its registrations refer to the rest.
-  paths_.engine.reset();
+  paths_.workers.reset();
 }
 
 void Runtime::stop() {
   fast_path.pes = 0;
   fast_path.pes_for_buffers = 0;
   fast_path.memory_only = false;
-  if (paths_.engine != nullptr) paths_.engine->stop_helper();
+  if (paths_.workers != nullptr) paths_.workers->stop();
 }
 
 void Runtime::admit_any_thread() {
-  if (paths_.engine != nullptr) paths_.engine->admit_any_thread();
+  if (paths_.workers != nullptr) paths_.workers->admit_any_thread();
 }
 
 void Runtime::outlast_gpu_users(Watchdog::Phase phase) {
@@ -70,36 +72,34 @@ void Runtime::open_fast_path() {
   const shm::Node& node = *paths_.node;
   fast_path.heap = fast_range(node.segments()[SegmentId::heap], node.heaps());
   fast_path.globals = fast_range(node.segments()[SegmentId::globals], node.globals());
-  fast_path.pes = paths_.census.options.check ? 0 : static_cast<unsigned>(n_pes());
+  fast_path.pes = paths_.job_map.options.check ? 0 : static_cast<unsigned>(n_pes());
   fast_path.pes_for_buffers = fast_path.pes;
-  fast_path.memory_only = paths_.engine == nullptr;
-  fast_path.nudges = paths_.engine != nullptr || paths_.census.crowded;
+  fast_path.memory_only = paths_.workers == nullptr;
+  fast_path.reads_poll = paths_.workers != nullptr || paths_.job_map.crowded;
 }
 
 void Runtime::leave(Watchdog::Phase phase) {
   outlast_gpu_users(phase);
   // The CUDA driver may be gone by now.
   if (!device_) router_.quiet(default_context_);
-  if (paths_.engine != nullptr) {
-    paths_.engine->drain();
-    paths_.engine->expect_departures();
-  }
+  if (paths_.workers != nullptr) comm::drain(*paths_.workers);
   watchdog_.leave(phase);
   // A PE that is exiting closes nothing, but its peers may.
-  if (paths_.engine != nullptr)
-    paths_.engine->come_to_rest([] { bootstrap::Job::join().barrier(); });
+  if (paths_.workers == nullptr) return;
+  comm::quiesce(*paths_.workers, [] { bootstrap::Job::join().barrier(); });
+  print_counters(*this);
 }
 
 Heap* Runtime::device_heap() {
   if (device_heap_) return &*device_heap_;
-  const Options& options = paths_.census.options;
+  const Options& options = paths_.job_map.options;
   // A PE that is in another call would leave the others in an exchange that nothing watches.
   if (options.heap_kind == HeapKind::host) teams_.world().group.sync({coll::Routine::allocate, 1});
   device_ = open_device_heap(paths_, router_, level_ == ThreadLevel::multiple);
   if (!device_) return nullptr;
   fast_path.pes_for_buffers = 0;
   fast_path.memory_only = false;
-  router_.set_engine(paths_.engine.get());
+  router_.set_workers(paths_.workers.get());
   router_.set_device(&device_->path());
   device_heap_.emplace(teams_.world().group, default_context_, SegmentId::device_heap,
                        "SHMEM_DEVICE_SYMMETRIC_SIZE");
@@ -125,7 +125,8 @@ void* Runtime::pointer_to(const void* address, int pe) const {
 }
 
 const char* Runtime::path_name(int pe) const {
-  return paths_.node->is_mapped(pe) ? "shared memory" : paths_.engine->choice().provider.c_str();
+  return paths_.node->is_mapped(pe) ? "shared memory"
+                                    : paths_.workers->network().choice().provider.c_str();
 }
 
 }  // namespace twill::runtime

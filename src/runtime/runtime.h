@@ -32,7 +32,7 @@ class Runtime {
   void outlast_gpu_users(Watchdog::Phase phase);
   // Any thread may exit, whatever the thread level, while another is in a call.
   void admit_any_thread();
-  // Closes the fast path and ends the helper thread, but frees nothing.
+  // Closes the fast path and ends the progress thread, but frees nothing.
   void stop();
 
   int my_pe() const { return router_.my_pe(); }
@@ -53,7 +53,7 @@ class Runtime {
 
   // The heap of shmem_malloc.
   Heap& default_heap() {
-    return paths_.census.options.heap_kind == HeapKind::cuda ? *device_heap_ : host_heap_;
+    return paths_.job_map.options.heap_kind == HeapKind::cuda ? *device_heap_ : host_heap_;
   }
   // Collective: the first call makes it. Null on all PEs if it cannot be made.
   Heap* device_heap();

@@ -10,7 +10,6 @@ namespace twill::runtime {
 namespace {
 
 using namespace std::chrono_literals;
-using comm::Clock;
 using comm::Wait;
 
 struct ThreadState {
@@ -35,11 +34,11 @@ bool has_left(Watchdog::Phase phase) { return phase >= Watchdog::Phase::finalizi
 
 }  // namespace
 
-Watchdog::Watchdog(const comm::Router& router, bootstrap::Job& job, const Census& census)
+Watchdog::Watchdog(const comm::Router& router, bootstrap::Job& job, const JobMap& job_map)
     : router_(router),
       job_(job),
-      hang_timeout_(census.options.hang_timeout),
-      finds_cycles_(census.options.check && !census.any_many_threads),
+      hang_timeout_(job_map.options.hang_timeout),
+      finds_cycles_(job_map.options.check && !job_map.any_many_threads),
       mine_(*reinterpret_cast<Status*>(router.node().area(shm::Area::status, router.my_pe()))) {
   store(mine_.phase, Phase::running);
 }
@@ -60,7 +59,7 @@ void Watchdog::blocked(const Wait& wait, Clock::duration so_far) {
   if (asked || (hang_timeout_ && so_far >= *hang_timeout_)) report_and_end(wait, so_far, !asked);
   if (so_far - thread_state.last_asked >= 1s) {
     thread_state.last_asked = so_far;
-    if (wait.pe >= 0) check_for_departure(wait.pe);
+    if (wait.pe >= 0) check_for_shutdown(wait.pe);
     if (finds_cycles_) check_for_cycle(wait.pe);
     if (load(mine_.phase) == Phase::exited) check_for_deadlock(so_far);
   }
@@ -105,7 +104,7 @@ void Watchdog::check_for_deaths() {
 }
 
 // A PE may have done its part just before it left, so the wait must outlast the news.
-void Watchdog::check_for_departure(int pe) {
+void Watchdog::check_for_shutdown(int pe) {
   const Phase phase = thread_state.awaited_phase;
   if (has_left(phase)) {
     comm::fail(
@@ -182,7 +181,8 @@ void Watchdog::request_reports() {
     if (std::byte* const mapped = router_.node().pointer(flag, pe)) {
       store(*reinterpret_cast<std::uint64_t*>(mapped), yes);
     } else {
-      router_.engine()->put_by_message(context_, flag, std::as_bytes(std::span(&yes, 1)), pe);
+      comm::remote::put_by_message(*router_.workers(), context_, flag,
+                                   std::as_bytes(std::span(&yes, 1)), pe);
     }
   }
 }
@@ -216,7 +216,7 @@ std::string Watchdog::describe_absent(const Wait& wait) {
 
 std::vector<Watchdog::Status> Watchdog::read_statuses(const comm::PeSet& pes) {
   auto statuses = std::make_unique<std::vector<Status>>(pes.size());
-  comm::Engine* const engine = router_.engine();
+  comm::Workers* const workers = router_.workers();
   for (int rank = 0; rank < pes.size(); ++rank) {
     Status& copy = (*statuses)[static_cast<std::size_t>(rank)];
     const Location at{SegmentId::status, 0};
@@ -224,14 +224,15 @@ std::vector<Watchdog::Status> Watchdog::read_statuses(const comm::PeSet& pes) {
       copy = {load(theirs->phase), load(theirs->waits_ended), load(theirs->looks),
               load(theirs->stamp), load(theirs->awaited_pe)};
     } else {
-      engine->get_by_message(context_, std::as_writable_bytes(std::span(&copy, 1)), at, pes[rank]);
+      comm::remote::get_by_message(*workers, context_, std::as_writable_bytes(std::span(&copy, 1)),
+                                   at, pes[rank]);
     }
   }
-  if (engine == nullptr) return *statuses;
+  if (workers == nullptr) return *statuses;
   for (const Clock::time_point deadline = Clock::now() + 1s;; std::this_thread::sleep_for(200us)) {
-    engine->poll();
+    workers->poll();
     std::vector<Status> copies =
-        engine->with_endpoint([&](auto& /*endpoint*/) { return *statuses; });
+        comm::with_lock(workers->shared(), [&](net::Worker& /*worker*/) { return *statuses; });
     const auto is_known = [](const Status& status) { return status.phase != Phase::unknown; };
     if (std::all_of(copies.begin(), copies.end(), is_known)) return copies;
     if (Clock::now() < deadline) continue;

@@ -9,7 +9,7 @@
 
 #include "bootstrap/job.h"
 #include "comm/router.h"
-#include "runtime/census.h"
+#include "runtime/job_map.h"
 
 namespace twill::runtime {
 
@@ -17,9 +17,9 @@ class Watchdog final : public comm::Watcher {
  public:
   enum class Phase : std::uint64_t { unknown, running, blocked, finalizing, exited };
 
-  Watchdog(const comm::Router& router, bootstrap::Job& job, const Census& census);
+  Watchdog(const comm::Router& router, bootstrap::Job& job, const JobMap& job_map);
 
-  void blocked(const comm::Wait& wait, comm::Clock::duration so_far) override;
+  void blocked(const comm::Wait& wait, Clock::duration so_far) override;
   void resumed() override;
 
   // Everything that this PE sent has arrived. It waits, serving its memory, until all PEs have
@@ -45,11 +45,11 @@ class Watchdog final : public comm::Watcher {
   };
 
   void check_for_deaths();
-  void check_for_departure(int pe);
+  void check_for_shutdown(int pe);
   void check_for_cycle(int pe);
-  void check_for_deadlock(comm::Clock::duration so_far);
+  void check_for_deadlock(Clock::duration so_far);
   void request_reports();
-  [[noreturn]] void report_and_end(const comm::Wait& wait, comm::Clock::duration so_far,
+  [[noreturn]] void report_and_end(const comm::Wait& wait, Clock::duration so_far,
                                    bool requested_here);
   std::string describe_absent(const comm::Wait& wait);
   // A PE that does not answer within a second has an unknown phase.
@@ -63,14 +63,14 @@ class Watchdog final : public comm::Watcher {
   Status& mine_;
   comm::Context context_;
   std::atomic<bool> left_{false};
-  std::atomic<comm::Clock::time_point> death_noticed_{};
-  std::atomic<comm::Clock::time_point> report_deadline_{comm::Clock::time_point::max()};
+  std::atomic<Clock::time_point> death_noticed_{};
+  std::atomic<Clock::time_point> report_deadline_{Clock::time_point::max()};
   std::vector<Status> stuck_;  // All PEs, when none was last seen running.
   std::vector<Status> cycle_;  // The PEs that were last seen waiting for each other.
   int last_seen_running_ = 0;
   bool told_of_exit_ = false;
   std::mutex late_mutex_;
-  std::vector<std::unique_ptr<std::vector<Status>>> late_;  // Answers may yet be written here.
+  std::vector<std::unique_ptr<std::vector<Status>>> late_;  // Replies may yet be written here.
 };
 
 }  // namespace twill::runtime

@@ -16,7 +16,7 @@ namespace twill::shm {
 // The library's own shared state, which follows the heap and takes nothing from it.
 enum class Area : std::uint8_t { status, device, collectives };
 
-inline constexpr std::size_t status_area_size = 384 << 10;
+inline constexpr std::size_t status_area_size = 256 << 10;
 inline constexpr std::size_t device_area_size = 64 << 10;
 inline constexpr std::size_t collectives_area_size = 256 << 20;
 

@@ -14,12 +14,12 @@ namespace twill::tools {
 namespace {
 
 // A record is a letter for its kind, a name, a colon and a text. Names have no colon.
-constexpr std::string_view kVerdictLetters = "owf";
-constexpr char kHostLetter = 'h';
-constexpr char kFactLetter = 'v';
+constexpr std::string_view verdict_letters = "owf";
+constexpr char host_letter = 'h';
+constexpr char fact_letter = 'v';
 
 std::string record_of(const Finding& finding) {
-  return concat(kVerdictLetters[static_cast<std::size_t>(finding.verdict)], finding.check, ":",
+  return concat(verdict_letters[static_cast<std::size_t>(finding.verdict)], finding.check, ":",
                 finding.text);
 }
 
@@ -28,9 +28,9 @@ void read_record(std::string_view record, PeReport& report) {
   if (colon == std::string_view::npos) return;
   const std::string name(record.substr(1, colon - 1));
   const std::string text(record.substr(colon + 1));
-  const std::size_t verdict = kVerdictLetters.find(record.front());
-  if (record.front() == kHostLetter) report.host = text;
-  if (record.front() == kFactLetter) report.facts.emplace_back(name, text);
+  const std::size_t verdict = verdict_letters.find(record.front());
+  if (record.front() == host_letter) report.host = text;
+  if (record.front() == fact_letter) report.facts.emplace_back(name, text);
   if (verdict != std::string_view::npos) {
     report.findings.push_back({static_cast<Verdict>(verdict), name, text});
   }
@@ -41,15 +41,15 @@ void add_once(std::vector<std::string>& hosts, const std::string& host) {
 }
 
 std::string some_of(std::span<const std::string> hosts) {
-  constexpr std::size_t kNamed = 8;
-  if (hosts.size() <= kNamed) return join(hosts, ",");
-  return concat(join(hosts.first(kNamed), ","), " and ", hosts.size() - kNamed, " more");
+  constexpr std::size_t named = 8;
+  if (hosts.size() <= named) return join(hosts, ",");
+  return concat(join(hosts.first(named), ","), " and ", hosts.size() - named, " more");
 }
 
 bool must_be_equal(std::string_view fact) {
-  constexpr std::array kFacts{"Twill", "SHMEM_SYMMETRIC_SIZE", "SHMEM_HEAP_KIND",
-                              "SHMEM_DEVICE_SYMMETRIC_SIZE"};
-  return std::find(kFacts.begin(), kFacts.end(), fact) != kFacts.end();
+  constexpr std::array fact_names{"Twill", "SHMEM_SYMMETRIC_SIZE", "SHMEM_HEAP_KIND",
+                                  "SHMEM_DEVICE_SYMMETRIC_SIZE"};
+  return std::find(fact_names.begin(), fact_names.end(), fact) != fact_names.end();
 }
 
 void compare_facts(std::span<const PeReport> reports, std::vector<Line>& lines) {
@@ -106,9 +106,9 @@ Findings check_in_child(const std::string& check, Verdict on_failure,
 }
 
 std::string encode(const PeReport& report) {
-  std::string bytes = concat(kHostLetter, "host:", report.host, '\0');
+  std::string bytes = concat(host_letter, "host:", report.host, '\0');
   for (const auto& [name, value] : report.facts)
-    bytes += concat(kFactLetter, name, ":", value, '\0');
+    bytes += concat(fact_letter, name, ":", value, '\0');
   for (const Finding& finding : report.findings) bytes += record_of(finding) + '\0';
   return bytes;
 }
@@ -141,10 +141,10 @@ std::vector<Line> merge(std::span<const PeReport> reports) {
 }
 
 std::string as_text(std::span<const Line> lines, bool name_hosts) {
-  constexpr std::array kLabels{"ok    ", "warn  ", "FAIL  "};
+  constexpr std::array labels{"ok    ", "warn  ", "FAIL  "};
   std::string text;
   for (const auto& [finding, hosts] : lines) {
-    text += concat(kLabels.at(static_cast<std::size_t>(finding.verdict)), finding.check,
+    text += concat(labels.at(static_cast<std::size_t>(finding.verdict)), finding.check,
                    name_hosts && !hosts.empty() ? " on " + some_of(hosts) : "", ": ",
                    join(split(finding.text, '\n'), " "), "\n");
   }
@@ -152,14 +152,14 @@ std::string as_text(std::span<const Line> lines, bool name_hosts) {
 }
 
 Document as_document(std::span<const Line> lines) {
-  constexpr std::array kNames{"ok", "warning", "failed"};
+  constexpr std::array verdict_names{"ok", "warning", "failed"};
   Document checks = Document::list();
   bool can_run = true;
   for (const auto& [finding, hosts] : lines) {
     can_run = can_run && finding.verdict != Verdict::failed;
     checks.append(Document::object()
                       .set("check", finding.check)
-                      .set("verdict", kNames.at(static_cast<std::size_t>(finding.verdict)))
+                      .set("verdict", verdict_names.at(static_cast<std::size_t>(finding.verdict)))
                       .set("hosts", Document::list(hosts))
                       .set("text", finding.text));
   }

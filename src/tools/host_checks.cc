@@ -86,7 +86,7 @@ void try_endpoint(const Plan& plan, const Note& note) {
   if (!plan.options.symmetric_size) heap = std::min(heap, share_of_memory(plan));
 
   LinkTrial trial(std::move(chosen), 0, 1, heap);
-  const fabric::Choice& choice = trial.endpoint().choice();
+  const fabric::Choice& choice = trial.choice();
   const auto misses =
       trial.reach(std::array{trial.card()}, std::array{0}, link_limit(plan.options));
   if (!misses.empty()) {
@@ -104,13 +104,14 @@ void try_gpudirect(const Plan& plan, const cuda::Inventory& inventory, const Not
   const std::string staged = "GPU data between nodes is staged through the host.\n";
   fabric::Placement placement = plan.placement;
   placement.device_memory = true;
-  const fabric::Endpoint endpoint(fabric::choose(plan.options, plan.offers, placement), 1);
-  if (!fabric::is_rdma_provider(endpoint.choice())) {
+  const fabric::Choice choice = fabric::choose(plan.options, plan.offers, placement);
+  const fabric::Domain domain(choice, 1);
+  if (!fabric::is_rdma_provider(choice)) {
     note({Verdict::warning, "GPUDirect",
-          concat(endpoint.choice().provider, " cannot reach GPU memory, so ", staged,
+          concat(choice.provider, " cannot reach GPU memory, so ", staged,
                  "GPUDirect needs verbs.")});
   }
-  const bool has_cuda = fabric::accepts_cuda_memory(endpoint.domain());
+  const bool has_cuda = fabric::accepts_cuda_memory(domain.handle());
   note(has_cuda ? Finding{Verdict::ok, "GPUDirect", "libfabric accepts CUDA memory"}
                 : Finding{Verdict::warning, "GPUDirect",
                           concat("libfabric was built without CUDA, or cannot start it, so ",

@@ -101,19 +101,19 @@ void add_versions(Settings& facts) {
 
 Findings check_links(Job& job, const Plan& plan, std::span<const int> hosts) {
   std::optional<LinkTrial> trial;
-  LinkTrial::Card card;
+  std::string card;
   std::string place;
   Findings findings;
   try {
     trial.emplace(fabric::choose(plan.options, plan.offers, plan.placement), job.rank(), job.size(),
                   0);
     card = trial->card();
-    const fabric::Choice& choice = trial->endpoint().choice();
+    const fabric::Choice& choice = trial->choice();
     place = concat(host_name(), " by ", choice.device, " (", choice.address, ")");
   } catch (const Error& error) {
     findings.push_back({plan.fabric_fault, "links", error.what()});
   }
-  const std::vector<LinkTrial::Card> cards = job.allgather(card);
+  const std::vector<std::string> cards = allgather_text(job, card);
   const std::vector<std::string> places = allgather_text(job, place);
   if (!all_agree(job, findings.empty()) || !trial) return findings;
 
@@ -128,7 +128,7 @@ Findings check_links(Job& job, const Plan& plan, std::span<const int> hosts) {
     }
     if (findings.empty()) {
       findings.push_back({Verdict::ok, "links",
-                          concat(trial->endpoint().choice().device, " reaches ",
+                          concat(trial->choice().device, " reaches ",
                                  plan.placement.single_host ? "another PE"
                                  : peers.size() == 1        ? "1 other node"
                                                      : concat(peers.size(), " other nodes"))});

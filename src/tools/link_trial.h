@@ -14,11 +14,6 @@ namespace twill::tools {
 
 class LinkTrial {
  public:
-  struct Card {
-    fabric::Address address;
-    fabric::RemoteRegion region;
-  };
-
   struct Miss {
     int pe;
     std::string cause;
@@ -27,11 +22,13 @@ class LinkTrial {
   // Registers `heap_bytes`, as a job would. Throws Error with the diagnosis.
   LinkTrial(fabric::Choice choice, int rank, int size, std::uint64_t heap_bytes);
 
-  fabric::Endpoint& endpoint() { return endpoint_; }
-  Card card() const { return {endpoint_.address(), region_.remote}; }
+  const fabric::Choice& choice() const { return choice_; }
+  // Its address and key, as bytes.
+  std::string card();
 
   // Call it once. PE numbers index `cards`.
-  std::vector<Miss> reach(std::span<const Card> cards, std::span<const int> peers, Seconds limit);
+  std::vector<Miss> reach(std::span<const std::string> cards, std::span<const int> peers,
+                          Seconds limit);
 
   // Peers can read only while this is called.
   void progress();
@@ -48,6 +45,8 @@ class LinkTrial {
   // The endpoint may use these two until it closes.
   Mapping memory_;
   std::deque<Read> reads_;
+  fabric::Choice choice_;
+  fabric::Domain domain_;
   fabric::Endpoint endpoint_;
   fabric::Region region_;
 };

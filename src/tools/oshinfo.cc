@@ -14,7 +14,7 @@
 namespace twill::tools {
 namespace {
 
-constexpr std::string_view kUsage = R"(usage: oshinfo [--check] [--json]
+constexpr std::string_view usage_text = R"(usage: oshinfo [--check] [--json]
 
 Prints Twill's build and options, and this node's providers, RDMA devices,
 limits, GPUs and topology.
@@ -28,7 +28,7 @@ limits, GPUs and topology.
   --help      Print this text.
 )";
 
-constexpr int kBadUsage = 2;
+constexpr int bad_usage = 2;
 
 int print(std::string_view text) {
   if (std::cout << text << std::flush) return 0;
@@ -59,7 +59,7 @@ int run(std::span<char*> arguments) {
   bool checking = false;
   bool json = false;
   for (const std::string_view argument : arguments) {
-    if (argument == "--help" || argument == "-h") return print(kUsage);
+    if (argument == "--help" || argument == "-h") return print(usage_text);
     if (argument == "--version") return print("oshinfo (Twill) " PACKAGE_VERSION "\n");
     if (argument == "--markdown") return print(options_manual());
     if (argument == "--check") {
@@ -68,7 +68,7 @@ int run(std::span<char*> arguments) {
       json = true;
     } else {
       std::cerr << "oshinfo: '" << argument << "' is not an option. Try oshinfo --help.\n";
-      return kBadUsage;
+      return bad_usage;
     }
   }
   return checking ? check(json) : describe(json);

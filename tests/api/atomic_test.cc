@@ -74,15 +74,15 @@ Number result_of_add(Number old, Number operand) {
   {type_of<T>(), ROUTINE_PAIR(_##name##_atomic_compare_swap), \
    ROUTINE_PAIR(_##name##_atomic_compare_swap_nbi), ROUTINE(_##name##_cswap)},
 
-const UpdateRoutines kUpdates[] = {
+const UpdateRoutines updates[] = {
     TWILL_EXTENDED_AMO_TYPES(SWAP, ~)
     TWILL_AMO_TYPES(UPDATE, _add)
     TWILL_BITWISE_AMO_TYPES(UPDATE, _and)
     TWILL_BITWISE_AMO_TYPES(UPDATE, _or)
     TWILL_BITWISE_AMO_TYPES(UPDATE, _xor)};
-const FetchRoutines kFetches[] = {TWILL_EXTENDED_AMO_TYPES(FETCH, ~)};
-const CountingRoutines kCounting[] = {TWILL_AMO_TYPES(COUNTING, ~)};
-const CompareRoutines kCompares[] = {TWILL_AMO_TYPES(COMPARE, ~)};
+const FetchRoutines fetches[] = {TWILL_EXTENDED_AMO_TYPES(FETCH, ~)};
+const CountingRoutines counting[] = {TWILL_AMO_TYPES(COUNTING, ~)};
+const CompareRoutines compares[] = {TWILL_AMO_TYPES(COMPARE, ~)};
 // clang-format on
 
 // Follows one element on the right neighbour through a series of atomics. All PEs use the same
@@ -133,7 +133,7 @@ class Word {
 
 TEST(TypedAtomics, SwapAddAndBitwise) {
   for_each_route([](const Route& route) {
-    for (const UpdateRoutines& each : kUpdates) {
+    for (const UpdateRoutines& each : updates) {
       Word word(route, each.type);
       Number operand = word.next_operand();
       each.update(route, word.address(), operand, word.pe());
@@ -153,7 +153,7 @@ TEST(TypedAtomics, SwapAddAndBitwise) {
 
 TEST(TypedAtomics, FetchAndDeprecatedSwap) {
   for_each_route([](const Route& route) {
-    for (const FetchRoutines& each : kFetches) {
+    for (const FetchRoutines& each : fetches) {
       Word word(route, each.type);
       word.expect_fetched(each.fetch.name(), each.fetch(route, word.address(), word.pe()),
                           word.value());
@@ -175,7 +175,7 @@ TEST(TypedAtomics, FetchAndDeprecatedSwap) {
 
 TEST(TypedAtomics, IncrementAndDeprecatedAdd) {
   for_each_route([](const Route& route) {
-    for (const CountingRoutines& each : kCounting) {
+    for (const CountingRoutines& each : counting) {
       Word word(route, each.type);
       each.inc(route, word.address(), word.pe());
       word.expect_updated(each.inc.name(), word.value() + 1);
@@ -222,7 +222,7 @@ void expect_compare_swaps(const Route& route, const CompareRoutines& each, bool 
 
 TEST(TypedAtomics, CompareAndSwap) {
   for_each_route([](const Route& route) {
-    for (const CompareRoutines& each : kCompares) {
+    for (const CompareRoutines& each : compares) {
       expect_compare_swaps(route, each, true);
       expect_compare_swaps(route, each, false);
     }

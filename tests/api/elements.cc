@@ -63,7 +63,7 @@ Number load_element(ElementType type, const std::byte* place) {
   }
   Number value = 0;
   std::memcpy(&value, place, std::min(type.size, sizeof value));
-  if (half == sizeof value && load<Number>(place + half) != ~value) return kGarbage;
+  if (half == sizeof value && load<Number>(place + half) != ~value) return garbage;
   return type.wrap(value);
 }
 
@@ -96,7 +96,7 @@ Number ElementType::sample(std::uint64_t seed) const {
   const auto bits = static_cast<Number>(scramble(seed));
   // Sums of a few dozen floating-point samples are still exact, in any order.
   if (kind == Kind::real) return sign_extend(bits, size == sizeof(float) ? 19 : 48);
-  if (kind == Kind::complex) return sign_extend(bits, 19) + (bits >> 45) * kImaginaryUnit;
+  if (kind == Kind::complex) return sign_extend(bits, 19) + (bits >> 45) * imaginary_unit;
   return wrap(bits);
 }
 
@@ -109,12 +109,12 @@ Numbers ElementType::samples(std::size_t count, std::uint64_t seed) const {
 
 Number whole_number(long double value) {
   const bool is_whole = std::fabs(value) < 0x1p62L && value == std::trunc(value);
-  return is_whole ? static_cast<Number>(value) : kGarbage;
+  return is_whole ? static_cast<Number>(value) : garbage;
 }
 
 Number real_part(Number value) { return sign_extend(value, 32); }
 
-Number imaginary_part(Number value) { return (value - real_part(value)) / kImaginaryUnit; }
+Number imaginary_part(Number value) { return (value - real_part(value)) / imaginary_unit; }
 
 Bytes random_bytes(std::size_t count, std::uint64_t seed) {
   Bytes bytes(count + sizeof seed);

@@ -11,15 +11,15 @@
 
 namespace api_test {
 
-// The value of an element of any type. A complex one is real + imaginary * kImaginaryUnit.
+// The value of an element of any type. A complex one is real + imaginary * imaginary_unit.
 using Number = std::int64_t;
 using Numbers = std::vector<Number>;
 using Bytes = std::vector<std::byte>;
 
-constexpr Number kImaginaryUnit = Number{1} << 32;
+constexpr Number imaginary_unit = Number{1} << 32;
 
 // Stands for contents that no Number encodes, such as a fraction or a torn 128-bit element.
-constexpr Number kGarbage = -0x0bad0bad0bad0bad;
+constexpr Number garbage = -0x0bad0bad0bad0bad;
 
 enum class Kind : std::uint8_t { signed_integer, unsigned_integer, real, complex };
 
@@ -50,7 +50,7 @@ constexpr ElementType type_of() {
 
 constexpr ElementType untyped(std::size_t size) { return {Kind::unsigned_integer, size}; }
 
-constexpr ElementType kLong = type_of<long>();
+constexpr ElementType long_type = type_of<long>();
 
 Number whole_number(long double value);
 Number real_part(Number value);

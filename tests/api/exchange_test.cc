@@ -31,9 +31,9 @@ struct ActiveSetRoutines {
    ROUTINE(prefix##fcollect##suffix), ROUTINE(prefix##alltoall##suffix), \
    ROUTINE(prefix##alltoalls##suffix)}
 #define TYPED(name, T, ...) EXCHANGES(type_of<T>(), _##name##_, ),
-const ExchangeRoutines kExchanges[] = {TWILL_RMA_TYPES(TYPED, ~) EXCHANGES(untyped(1), _, mem)};
-const ExchangeRoutines kLongExchanges = EXCHANGES(kLong, _long_, );
-const ActiveSetRoutines kActiveSets[] = {EXCHANGES(untyped(4), _, 32), EXCHANGES(untyped(8), _, 64)};
+const ExchangeRoutines all_exchanges[] = {TWILL_RMA_TYPES(TYPED, ~) EXCHANGES(untyped(1), _, mem)};
+const ExchangeRoutines long_exchanges = EXCHANGES(long_type, _long_, );
+const ActiveSetRoutines active_sets[] = {EXCHANGES(untyped(4), _, 32), EXCHANGES(untyped(8), _, 64)};
 // clang-format on
 
 // Checks collectives of `count` elements a PE. They follow each other with no barrier, each into
@@ -42,16 +42,16 @@ class Exchanges {
  public:
   using Call = std::function<void(void* dest, const void* source, std::size_t count)>;
 
-  static constexpr std::size_t kDestStride = 2;
-  static constexpr std::size_t kSourceStride = 3;
+  static constexpr std::size_t spread_dest_stride = 2;
+  static constexpr std::size_t spread_source_stride = 3;
 
   Exchanges(const Group& group, ElementType type, std::size_t count, Place place)
       : group_(group),
         type_(type),
         count_(count),
         part_(as_size(n_pes()) * count + 1),
-        source_(type, kSourceStride * part_, place),
-        dest_(type, Numbers(7 * part_, kUntouched), place) {}
+        source_(type, spread_source_stride * part_, place),
+        dest_(type, Numbers(7 * part_, untouched), place) {}
 
   void expect_broadcast(const char* name, int root, bool updates_root, const Call& call) {
     if (!group_.includes_me()) return;
@@ -72,10 +72,10 @@ class Exchanges {
   }
 
   void expect_alltoall(const char* name, bool strided, const Call& call) {
-    const std::size_t dest_stride = strided ? kDestStride : 1;
-    const std::size_t source_stride = strided ? kSourceStride : 1;
+    const std::size_t dest_stride = strided ? spread_dest_stride : 1;
+    const std::size_t source_stride = strided ? spread_source_stride : 1;
     const std::size_t total = group_.members.size() * count_;
-    Numbers expected(total * dest_stride, kUntouched);
+    Numbers expected(total * dest_stride, untouched);
     for (std::size_t rank = 0; rank < group_.members.size(); ++rank) {
       const Numbers sent = sent_by(group_.members[rank], total * source_stride);
       for (std::size_t i = 0; i < count_; ++i) {
@@ -87,7 +87,7 @@ class Exchanges {
   }
 
  private:
-  static constexpr Number kUntouched = 99;
+  static constexpr Number untouched = 99;
 
   Numbers sent_by(int pe, std::size_t count) const {
     return type_.samples(count, 1000 * parts_used_ + as_size(pe));
@@ -99,7 +99,7 @@ class Exchanges {
     source_.write(sent_by(me(), source_length));
     call(dest_.address(parts_used_ * part_), source_.address(), count);
     source_.write(Numbers(source_length));
-    expected.resize(parts * part_, kUntouched);
+    expected.resize(parts * part_, untouched);
     EXPECT_TRUE(same(dest_.read(parts_used_ * part_, parts * part_), expected))
         << name << " of " << count_;
     parts_used_ += parts;
@@ -133,8 +133,8 @@ void expect_team_exchanges(const ExchangeRoutines& routines, const Group& group,
   exchanges.expect_alltoall(routines.alltoall.name(), false, plain(routines.alltoall));
   exchanges.expect_alltoall(
       routines.alltoalls.name(), true, [&](void* dest, const void* source, std::size_t n) {
-        EXPECT_EQ(routines.alltoalls(group.team, dest, source, Exchanges::kDestStride,
-                                     Exchanges::kSourceStride, n),
+        EXPECT_EQ(routines.alltoalls(group.team, dest, source, Exchanges::spread_dest_stride,
+                                     Exchanges::spread_source_stride, n),
                   0);
       });
 }
@@ -159,40 +159,41 @@ void expect_active_set_exchanges(const ActiveSetRoutines& routines, const Group&
   exchanges.expect_collect(routines.collect.name(), true, plain(routines.collect));
   exchanges.expect_collect(routines.fcollect.name(), false, plain(routines.fcollect));
   exchanges.expect_alltoall(routines.alltoall.name(), false, plain(routines.alltoall));
-  exchanges.expect_alltoall(
-      routines.alltoalls.name(), true, [&](void* dest, const void* source, std::size_t n) {
-        shmem_sync_all();
-        routines.alltoalls(dest, source, Exchanges::kDestStride, Exchanges::kSourceStride, n,
-                           set.start, set.log_stride, set.size(), sync);
-      });
+  exchanges.expect_alltoall(routines.alltoalls.name(), true,
+                            [&](void* dest, const void* source, std::size_t n) {
+                              shmem_sync_all();
+                              routines.alltoalls(dest, source, Exchanges::spread_dest_stride,
+                                                 Exchanges::spread_source_stride, n, set.start,
+                                                 set.log_stride, set.size(), sync);
+                            });
 }
 
 TEST(CollectiveExchanges, EveryType) {
   const Group world = group_of(SHMEM_TEAM_WORLD);
-  for (const ExchangeRoutines& each : kExchanges)
+  for (const ExchangeRoutines& each : all_exchanges)
     expect_team_exchanges(each, world, 3, Place::heap);
 }
 
 TEST(CollectiveExchanges, ShortOnEveryTeam) {
   for_each_team([](const Group& group) {
     for (const std::size_t count : {0, 1, 33}) {
-      expect_team_exchanges(kLongExchanges, group, count, Place::globals);
+      expect_team_exchanges(long_exchanges, group, count, Place::globals);
     }
   });
 }
 
 TEST(CollectiveExchanges, EveryLengthOnEveryTeam) {
   for_each_team([](const Group& group) {
-    for (const std::size_t count : kCollectiveLengths) {
-      expect_team_exchanges(kLongExchanges, group, count, Place::heap);
+    for (const std::size_t count : collective_lengths) {
+      expect_team_exchanges(long_exchanges, group, count, Place::heap);
     }
   });
-  expect_team_exchanges(kLongExchanges, group_of(SHMEM_TEAM_WORLD), 5000, Place::globals);
+  expect_team_exchanges(long_exchanges, group_of(SHMEM_TEAM_WORLD), 5000, Place::globals);
 }
 
 TEST(CollectiveExchanges, ActiveSets) {
   for_each_active_set([](const Group& set, long* sync) {
-    for (const ActiveSetRoutines& each : kActiveSets) {
+    for (const ActiveSetRoutines& each : active_sets) {
       for (const std::size_t count : {0, 3, 4099})
         expect_active_set_exchanges(each, set, sync, count);
     }
@@ -204,7 +205,7 @@ TEST(CollectiveExchanges, BroadcastInPlaceFromEveryRoot) {
     for (const std::size_t count : {1, 300, 70'001}) {
       const Longs array(count);
       for (int root = 0; root < group.size(); ++root) {
-        const Numbers sent = kLong.samples(count, as_size(root));
+        const Numbers sent = long_type.samples(count, as_size(root));
         if (group.rank() == as_size(root)) array.write(sent);
         EXPECT_EQ(shmem_team_sync(group.team), 0);
         EXPECT_EQ(shmem_long_broadcast(group.team, array.at(), array.at(), count, root), 0);
@@ -225,12 +226,12 @@ TEST(CollectiveExchanges, NothingToMoveNeedsNoBuffers) {
 }
 
 TEST(CollectiveExchanges, ARootMayRunFarAheadOfALatePe) {
-  constexpr std::size_t kRounds = 300;
+  constexpr std::size_t round_count = 300;
   const Longs source;
-  const Longs dest(kRounds);
-  const Numbers sent = kLong.samples(kRounds, 0);
+  const Longs dest(round_count);
+  const Numbers sent = long_type.samples(round_count, 0);
   if (me() == n_pes() - 1) sleep_ms(20);
-  for (std::size_t round = 0; round < kRounds; ++round) {
+  for (std::size_t round = 0; round < round_count; ++round) {
     source.write({me() == 0 ? sent[round] : 0});
     shmem_long_broadcast(SHMEM_TEAM_WORLD, dest.at(round), source.at(), 1, 0);
   }

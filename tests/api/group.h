@@ -57,6 +57,6 @@ inline void for_each_active_set(const std::function<void(const Group&, long* syn
 }
 
 // Lengths in longs, on both sides of where algorithms tend to change.
-constexpr std::array<std::size_t, 8> kCollectiveLengths{0, 1, 7, 33, 257, 1025, 4099, 20'011};
+constexpr std::array<std::size_t, 8> collective_lengths{0, 1, 7, 33, 257, 1025, 4099, 20'011};
 
 }  // namespace api_test

@@ -14,8 +14,8 @@
 namespace api_test {
 namespace {
 
-constexpr unsigned kSecondsPerTest = 240;
-constexpr int kFailuresShownPerTest = 5;
+constexpr unsigned seconds_per_test = 240;
+constexpr int failures_shown_per_test = 5;
 
 // One write for a message, so that the PEs' lines stay whole.
 void print(std::string_view text) {
@@ -30,13 +30,13 @@ class Reporter : public testing::EmptyTestEventListener {
     name_ = std::string(test.test_suite_name()) + "." + test.name();
     failures_ = 0;
     overtime_message = prefix_ + "ran out of time in " + name_ + "\n";
-    alarm(kSecondsPerTest);
+    alarm(seconds_per_test);
     shmem_barrier_all();
     start_ = shmemx_wtime();
   }
 
   void OnTestPartResult(const testing::TestPartResult& part) override {
-    if (!part.failed() || ++failures_ > kFailuresShownPerTest) return;
+    if (!part.failed() || ++failures_ > failures_shown_per_test) return;
     const std::string file = part.file_name() == nullptr ? "" : part.file_name();
     print(prefix_ + name_ + " at " + file + ":" + std::to_string(part.line_number()) + "\n" +
           part.message() + "\n");
@@ -124,7 +124,7 @@ testing::AssertionResult same(const Bytes& actual, const Bytes& expected) {
 }
 
 void for_each_place(const std::function<void(Place)>& test) {
-  for (const Place place : kPlaces) {
+  for (const Place place : all_places) {
     SCOPED_TRACE(name_of(place));
     test(place);
   }

@@ -193,7 +193,7 @@ TEST(Queries, PointersReachThePesOfTheNode) {
       expected.push_back(theirs == nullptr ? 0 : pe + 1);
       if (theirs == nullptr) continue;
       if (place == Place::heap) {
-        store_heap(theirs, kLong.encode({me() + 1}));
+        store_heap(theirs, long_type.encode({me() + 1}));
       } else {
         *theirs = me() + 1;
       }

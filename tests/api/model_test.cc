@@ -9,9 +9,9 @@
 namespace api_test {
 namespace {
 
-constexpr std::size_t kRegion = 4096;
-constexpr std::size_t kCrowded = 24;  // Most steps fall on so few words, so that they meet.
-constexpr std::size_t kCounters = 4;
+constexpr std::size_t region = 4096;
+constexpr std::size_t crowded = 24;  // Most steps fall on so few words, so that they meet.
+constexpr std::size_t counters = 4;
 
 // clang-format off
 enum class Action : std::uint8_t {
@@ -44,8 +44,8 @@ class Author {
   Author(int origin, std::uint64_t seed, std::size_t steps)
       : random_(seed * 1009 + as_size(origin)),
         origin_(origin),
-        regions_(as_size(n_pes()), std::vector<Word>(kRegion)),
-        counters_(as_size(n_pes()), Numbers(kCounters)) {
+        regions_(as_size(n_pes()), std::vector<Word>(region)),
+        counters_(as_size(n_pes()), Numbers(counters)) {
     while (program_.size() < steps) {
       // Runs of one action to one PE are what the library batches.
       const auto action = static_cast<Action>(below(static_cast<int>(Action::stop_session) + 1));
@@ -61,13 +61,13 @@ class Author {
 
   // Enters the program's effects on a PE into an image of that PE's memory.
   void apply(int pe, Numbers& memory) const {
-    for (std::size_t i = 0; i < kCounters; ++i) memory[i] += counters_[as_size(pe)][i];
-    for (std::size_t i = 0; i < kRegion; ++i) memory[base() + i] = regions_[as_size(pe)][i].value;
+    for (std::size_t i = 0; i < counters; ++i) memory[i] += counters_[as_size(pe)][i];
+    for (std::size_t i = 0; i < region; ++i) memory[base() + i] = regions_[as_size(pe)][i].value;
   }
 
  private:
   std::size_t below(std::size_t limit) { return random_() % limit; }
-  std::size_t base() const { return kCounters + as_size(origin_) * kRegion; }
+  std::size_t base() const { return counters + as_size(origin_) * region; }
 
   void order(Action action, int pe) {
     program_.push_back({action, pe});
@@ -85,7 +85,7 @@ class Author {
     if (action >= Action::fence) return order(action, pe);
     if (action == Action::count) {
       // Counter 0 takes the signals.
-      program_.push_back({action, pe, 1 + below(kCounters - 1)});
+      program_.push_back({action, pe, 1 + below(counters - 1)});
       ++counters_[as_size(pe)][program_.back().index];
       return;
     }
@@ -94,7 +94,7 @@ class Author {
                       action == Action::put_signal || action == Action::get ||
                       action == Action::get_nbi;
     const std::size_t count = many ? 1 + below(below(12) == 0 && !strided ? 3000 : 6) : 1;
-    const std::size_t first = below(scattered ? 1000 : kCrowded);
+    const std::size_t first = below(scattered ? 1000 : crowded);
     std::vector<Word*> words;
     for (std::size_t i = 0; i < count; ++i) {
       words.push_back(&regions_[as_size(pe)][first + (strided ? 2 * i : i)]);
@@ -186,7 +186,7 @@ void perform(const Step& step, shmem_ctx_t ctx, const Longs& memory, long* fetch
 }  // namespace
 
 ModelCheck::ModelCheck(Place place)
-    : memory_(kCounters + as_size(n_pes()) * kRegion, place), expected_(memory_.read()) {}
+    : memory_(counters + as_size(n_pes()) * region, place), expected_(memory_.read()) {}
 
 void ModelCheck::run(shmem_ctx_t context, std::uint64_t seed, std::size_t steps) {
   for (int origin = 0; origin < n_pes(); ++origin) {
@@ -201,7 +201,7 @@ void ModelCheck::run(shmem_ctx_t context, std::uint64_t seed, std::size_t steps)
   };
   for (const Step& step : author.program()) {
     const bool reads = step.action >= Action::fetch_add && step.action < Action::fence;
-    if (reads) fetches.emplace_back(&step, Numbers(step.found.size(), kGarbage));
+    if (reads) fetches.emplace_back(&step, Numbers(step.found.size(), garbage));
     perform(step, context, memory_, reads ? fetches.back().second.data() : nullptr);
     std::erase_if(fetches, [&](const std::pair<const Step*, Numbers>& entry) {
       const Step& fetch = *entry.first;

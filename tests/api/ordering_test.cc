@@ -68,9 +68,9 @@ struct Store {
   void (*run)(long* word, long value, int pe);
 };
 
-constexpr std::size_t kLongPut = 6000;
+constexpr std::size_t long_put = 6000;
 
-const std::array<Store, 7> kStores{{
+const std::array<Store, 7> stores{{
     {"p", [](long* word, long value, int pe) { shmem_long_p(word, value, pe); }},
     {"atomic", [](long* word, long value, int pe) { shmem_long_atomic_set(word, value, pe); }},
     {"signal",
@@ -80,7 +80,7 @@ const std::array<Store, 7> kStores{{
      }},
     {"long put",
      [](long* word, long value, int pe) {
-       shmem_long_put(word + 1 - kLongPut, Numbers(kLongPut, value).data(), kLongPut, pe);
+       shmem_long_put(word + 1 - long_put, Numbers(long_put, value).data(), long_put, pe);
      }},
     {"burst of puts",
      [](long* word, long value, int pe) {
@@ -98,11 +98,11 @@ const std::array<Store, 7> kStores{{
 
 TEST(Ordering, FenceOrdersEveryKindOfStoreToOneWord) {
   for_each_place([](Place place) {
-    const Longs array(kLongPut, place);
-    long* word = array.at(kLongPut - 1);
+    const Longs array(long_put, place);
+    long* word = array.at(long_put - 1);
     long value = 0;
-    for (const Store& first : kStores) {
-      for (const Store& second : kStores) {
+    for (const Store& first : stores) {
+      for (const Store& second : stores) {
         first.run(word, ++value, right_of(me()));
         shmem_fence();
         second.run(word, ++value, right_of(me()));
@@ -115,16 +115,16 @@ TEST(Ordering, FenceOrdersEveryKindOfStoreToOneWord) {
 
 TEST(Ordering, FenceOrdersEveryKindOfStoreBeforeAFlag) {
   for_each_place([](Place place) {
-    const Longs data(kLongPut, place);
-    const Longs flag(kLongPut, place);
+    const Longs data(long_put, place);
+    const Longs flag(long_put, place);
     long value = 0;
-    for (const Store& first : kStores) {
-      for (const Store& second : kStores) {
-        first.run(data.at(kLongPut - 1), ++value, right_of(me()));
+    for (const Store& first : stores) {
+      for (const Store& second : stores) {
+        first.run(data.at(long_put - 1), ++value, right_of(me()));
         shmem_fence();
-        second.run(flag.at(kLongPut - 1), value, right_of(me()));
-        shmem_long_wait_until(flag.at(kLongPut - 1), SHMEM_CMP_EQ, value);
-        EXPECT_EQ(data.value(kLongPut - 1), value) << first.name << ", " << second.name;
+        second.run(flag.at(long_put - 1), value, right_of(me()));
+        shmem_long_wait_until(flag.at(long_put - 1), SHMEM_CMP_EQ, value);
+        EXPECT_EQ(data.value(long_put - 1), value) << first.name << ", " << second.name;
         shmem_barrier_all();
       }
     }
@@ -168,19 +168,19 @@ TEST(Progress, APeThatPollsItselfStillReceives) {
 }
 
 TEST(Progress, ATargetOutsideTheLibraryStillServes) {
-  constexpr std::size_t kCount = 30'000;
+  constexpr std::size_t element_count = 30'000;
   for_each_place([](Place place) {
     for (const bool sleeps : {true, false}) {
-      const Longs data(kCount, place);
+      const Longs data(element_count, place);
       const Longs words(2, place);
       const int target = n_pes() - 1;
       if (me() == 0) {
         sleep_ms(5);
-        const Numbers sent = kLong.samples(kCount, 1);
-        Numbers fetched(kCount);
-        shmem_long_put(data.at(), sent.data(), kCount, target);
+        const Numbers sent = long_type.samples(element_count, 1);
+        Numbers fetched(element_count);
+        shmem_long_put(data.at(), sent.data(), element_count, target);
         shmem_quiet();
-        shmem_long_get(fetched.data(), data.at(), kCount, target);
+        shmem_long_get(fetched.data(), data.at(), element_count, target);
         EXPECT_TRUE(same(fetched, sent));
         for (long i = 0; i < 5; ++i) EXPECT_EQ(shmem_long_atomic_fetch_inc(words.at(0), target), i);
         shmem_long_atomic_set(words.at(1), 1, target);
@@ -194,33 +194,33 @@ TEST(Progress, ATargetOutsideTheLibraryStillServes) {
 }
 
 TEST(Progress, ABurstArrivesThoughNeitherSideCallsAgain) {
-  constexpr long kBurst = 50;
+  constexpr long burst = 50;
   for (const bool in_session : {false, true}) {
     const Longs words(3);
     if (in_session) shmem_ctx_session_start(SHMEM_CTX_DEFAULT, SHMEM_CTX_SESSION_BATCH, nullptr, 0);
-    for (long i = 0; i < kBurst; ++i) shmem_long_atomic_inc(words.at(0), right_of(me()));
+    for (long i = 0; i < burst; ++i) shmem_long_atomic_inc(words.at(0), right_of(me()));
     shmem_long_p(words.at(1), 1, right_of(me()));
-    await_outside_library(words, 0, kBurst);
+    await_outside_library(words, 0, burst);
     await_outside_library(words, 1, 1);
     // A PE that returned to the library now would send its own burst, so it awaits an answer.
     shmem_long_p(words.at(2), 1, left_of(me()));
     await_outside_library(words, 2, 1);
     if (in_session) shmem_ctx_session_stop(SHMEM_CTX_DEFAULT);
-    EXPECT_TRUE(same(words.read(), {kBurst, 1, 1}));
+    EXPECT_TRUE(same(words.read(), {burst, 1, 1}));
   }
 }
 
 TEST(Progress, EveryPeFloodsEveryOther) {
-  constexpr std::size_t kWords = 64;
-  constexpr long kRounds = 20;
-  const Longs words(kWords);
-  for (long round = 0; round < kRounds; ++round) {
-    for (std::size_t i = 0; i < kWords; ++i) {
+  constexpr std::size_t word_count = 64;
+  constexpr long round_count = 20;
+  const Longs words(word_count);
+  for (long round = 0; round < round_count; ++round) {
+    for (std::size_t i = 0; i < word_count; ++i) {
       for (int pe = 0; pe < n_pes(); ++pe) shmem_long_atomic_add(words.at(i), me() + 1, pe);
     }
   }
   shmem_barrier_all();
-  EXPECT_TRUE(same(words.read(), Numbers(kWords, kRounds * n_pes() * (n_pes() + 1) / 2)));
+  EXPECT_TRUE(same(words.read(), Numbers(word_count, round_count * n_pes() * (n_pes() + 1) / 2)));
 }
 
 bool batching_is_on() {

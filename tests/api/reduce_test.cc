@@ -33,7 +33,7 @@ struct OldReduction {
   {type_of<T>(), Operation::operation, \
    OVERLOADED_ROUTINE(_##name##suffix, void (*)(T*, const T*, int, int, int, int, T*, long*))},
 
-const Reduction kReductions[] = {
+const Reduction reductions[] = {
     TWILL_INTEGER_TYPES(REDUCTION, _and_reduce, bit_and, all)
     TWILL_INTEGER_TYPES(REDUCTION, _or_reduce, bit_or, all)
     TWILL_INTEGER_TYPES(REDUCTION, _xor_reduce, bit_xor, all)
@@ -43,11 +43,11 @@ const Reduction kReductions[] = {
     TWILL_ARITHMETIC_TYPES(REDUCTION, _prod_reduce, product, all)
     TWILL_ARITHMETIC_TYPES(REDUCTION, _sum_inscan, sum, up_to_me)
     TWILL_ARITHMETIC_TYPES(REDUCTION, _sum_exscan, sum, before_me)};
-const Reduction kLongSums[] = {
+const Reduction long_sums[] = {
     REDUCTION(long, long, _sum_reduce, sum, all)
     REDUCTION(long, long, _sum_inscan, sum, up_to_me)
     REDUCTION(long, long, _sum_exscan, sum, before_me)};
-const OldReduction kOldReductions[] = {
+const OldReduction old_reductions[] = {
     TWILL_TO_ALL_INTEGER_TYPES(TO_ALL, _and_to_all, bit_and)
     TWILL_TO_ALL_INTEGER_TYPES(TO_ALL, _or_to_all, bit_or)
     TWILL_TO_ALL_INTEGER_TYPES(TO_ALL, _xor_to_all, bit_xor)
@@ -55,7 +55,7 @@ const OldReduction kOldReductions[] = {
     TWILL_TO_ALL_REAL_TYPES(TO_ALL, _min_to_all, min)
     TWILL_TO_ALL_ARITHMETIC_TYPES(TO_ALL, _sum_to_all, sum)
     TWILL_TO_ALL_ARITHMETIC_TYPES(TO_ALL, _prod_to_all, product)};
-const OldReduction kOldLongSum[] = {TO_ALL(long, long, _sum_to_all, sum)};
+const OldReduction old_long_sum[] = {TO_ALL(long, long, _sum_to_all, sum)};
 // clang-format on
 
 Number combine(ElementType type, Operation operation, Number a, Number b) {
@@ -78,17 +78,17 @@ Number combine(ElementType type, Operation operation, Number a, Number b) {
   }
   if (type.kind != Kind::complex) return type.wrap(a * b);
   return real_part(a) * real_part(b) - imaginary_part(a) * imaginary_part(b) +
-         (real_part(a) * imaginary_part(b) + imaginary_part(a) * real_part(b)) * kImaginaryUnit;
+         (real_part(a) * imaginary_part(b) + imaginary_part(a) * real_part(b)) * imaginary_unit;
 }
 
 Numbers operands_of(int pe, ElementType type, Operation operation, std::size_t count) {
   Numbers values = type.samples(count, as_size(pe));
   if (operation != Operation::product) return values;
   // Small factors keep floating-point products exact.
-  constexpr std::array<Number, 4> kFactors{-2, 1, 2, 3};
+  constexpr std::array<Number, 4> factors{-2, 1, 2, 3};
   for (Number& value : values) {
     const Number imaginary = type.kind == Kind::complex ? value % 3 : 0;
-    value = type.wrap(kFactors[static_cast<std::size_t>(value) % 4] + imaginary * kImaginaryUnit);
+    value = type.wrap(factors[static_cast<std::size_t>(value) % 4] + imaginary * imaginary_unit);
   }
   return values;
 }
@@ -148,13 +148,13 @@ void expect_reduces(const OldReduction& each, const Group& set, long* sync, std:
 // 67 elements fill some vectors of any width, and leave a remainder.
 TEST(CollectiveReductions, EveryTypeAndOperation) {
   const Group world = group_of(SHMEM_TEAM_WORLD);
-  for (const Reduction& each : kReductions) expect_reduces(each, world, 67, Place::heap);
+  for (const Reduction& each : reductions) expect_reduces(each, world, 67, Place::heap);
 }
 
 TEST(CollectiveReductions, EveryLengthOnEveryTeam) {
   for_each_team([](const Group& group) {
-    for (const Reduction& each : kLongSums) {
-      for (const std::size_t count : kCollectiveLengths) {
+    for (const Reduction& each : long_sums) {
+      for (const std::size_t count : collective_lengths) {
         expect_reduces(each, group, count, Place::heap);
       }
     }
@@ -163,7 +163,7 @@ TEST(CollectiveReductions, EveryLengthOnEveryTeam) {
 
 TEST(CollectiveReductions, LongSumsOfEveryType) {
   const Group world = group_of(SHMEM_TEAM_WORLD);
-  for (const Reduction& each : kReductions) {
+  for (const Reduction& each : reductions) {
     if (each.operation != Operation::sum || each.reach == Reach::up_to_me) continue;
     expect_reduces(each, world, 36'000 / each.type.size + 1, Place::heap);
   }
@@ -171,7 +171,7 @@ TEST(CollectiveReductions, LongSumsOfEveryType) {
 
 TEST(CollectiveReductions, Long) {
   for_each_place([](Place place) {
-    for (const Reduction& each : kLongSums) {
+    for (const Reduction& each : long_sums) {
       expect_reduces(each, group_of(SHMEM_TEAM_WORLD), 150'001, place);
     }
   });
@@ -179,9 +179,9 @@ TEST(CollectiveReductions, Long) {
 
 TEST(CollectiveReductions, ActiveSets) {
   for_each_active_set([](const Group& set, long* sync) {
-    for (const OldReduction& each : kOldReductions) expect_reduces(each, set, sync, 5);
-    for (const std::size_t count : kCollectiveLengths) {
-      expect_reduces(kOldLongSum[0], set, sync, count);
+    for (const OldReduction& each : old_reductions) expect_reduces(each, set, sync, 5);
+    for (const std::size_t count : collective_lengths) {
+      expect_reduces(old_long_sum[0], set, sync, count);
     }
   });
 }
@@ -203,12 +203,12 @@ TEST(CollectiveReductions, ActiveSetsBackToBack) {
 
 // As iterative solvers do it: the same buffers every time, on teams that overlap.
 TEST(CollectiveReductions, BackToBackOnTheSameBuffers) {
-  constexpr std::size_t kLongest = 5000;
+  constexpr std::size_t longest = 5000;
   const Team reversed = Team::reversed_world();
-  const Longs source(kLongest);
-  const Longs dest(kLongest);
+  const Longs source(longest);
+  const Longs dest(longest);
   for (int round = 0; round < 120; ++round) {
-    const std::size_t count = round % 10 == 9 ? kLongest : as_size(round % 3 + 1);
+    const std::size_t count = round % 10 == 9 ? longest : as_size(round % 3 + 1);
     shmem_team_t team = round % 7 < 4 ? SHMEM_TEAM_WORLD : reversed.handle();
     if (round % 16 == me()) sleep_ms(1);
     source.write(Numbers(count, round + me()));
@@ -221,7 +221,7 @@ TEST(CollectiveReductions, BackToBackOnTheSameBuffers) {
 // The operands differ widely in size, so that the order of the additions shows in the result.
 TEST(CollectiveReductions, AllPesGetTheSameBits) {
   const auto operand = [](int pe, std::size_t i) {
-    const Number bits = kLong.sample(1'000'000 * as_size(pe) + i);
+    const Number bits = long_type.sample(1'000'000 * as_size(pe) + i);
     return std::ldexp(static_cast<double>(bits), -63 - static_cast<int>(bits & 15));
   };
   for (const std::size_t count : {1, 50, 30'000}) {

@@ -7,11 +7,11 @@ namespace {
 enum class Source : std::uint8_t { private_memory, private_on_one_pe, overlapping_dest };
 
 // In longs: the short algorithms, the leaders' alltoall, and the medium and long algorithms.
-constexpr std::array<std::size_t, 4> kLengths{5, 150, 2100, 33'001};
+constexpr std::array<std::size_t, 4> lengths{5, 150, 2100, 33'001};
 
 // Small enough to add up.
 Numbers given_by(int pe, std::size_t count) {
-  Numbers values = kLong.samples(count, as_size(pe));
+  Numbers values = long_type.samples(count, as_size(pe));
   for (Number& value : values) value /= 64;
   return values;
 }
@@ -72,7 +72,7 @@ void expect_collectives(const Group& group, Source kind, std::size_t count) {
 void expect_on_world_both_ways(Source kind) {
   const Team reversed = Team::reversed_world();
   for (shmem_team_t team : {SHMEM_TEAM_WORLD, reversed.handle()}) {
-    for (const std::size_t count : kLengths) expect_collectives(group_of(team), kind, count);
+    for (const std::size_t count : lengths) expect_collectives(group_of(team), kind, count);
   }
 }
 

@@ -11,10 +11,10 @@
 namespace api_test {
 namespace {
 
-constexpr std::size_t kAlignment = 64;
+constexpr std::size_t alignment = 64;
 
 // Arrays among the globals are made and destroyed in stack order.
-alignas(kAlignment) std::array<std::byte, std::size_t{32} << 20> global_stack;
+alignas(alignment) std::array<std::byte, std::size_t{32} << 20> global_stack;
 std::size_t global_stack_used = 0;
 
 std::byte* allocate(std::size_t size, Place place) {
@@ -26,7 +26,7 @@ std::byte* allocate(std::size_t size, Place place) {
   }
   if (size > global_stack.size() - global_stack_used) throw std::runtime_error("too many globals");
   std::byte* block = &global_stack[global_stack_used];
-  global_stack_used += (size + kAlignment - 1) / kAlignment * kAlignment;
+  global_stack_used += (size + alignment - 1) / alignment * alignment;
   return block;
 }
 
@@ -43,10 +43,10 @@ void call_driver(const char* name, Arguments... arguments) {
 
 void copy_with_driver(const char* routine, void* to, const void* from, std::size_t size,
                       const void* device_address) {
-  constexpr int kContextAttribute = 1;  // CU_POINTER_ATTRIBUTE_CONTEXT
+  constexpr int context_attribute = 1;  // CU_POINTER_ATTRIBUTE_CONTEXT
   if (size == 0) return;
   void* context = nullptr;
-  call_driver("cuPointerGetAttribute", &context, kContextAttribute, device_address);
+  call_driver("cuPointerGetAttribute", &context, context_attribute, device_address);
   call_driver("cuCtxPushCurrent_v2", context);
   call_driver(routine, to, from, size);
   // A copy from pageable memory may return before it has landed.

@@ -10,7 +10,7 @@
 namespace api_test {
 
 enum class Place : std::uint8_t { heap, globals };
-constexpr std::array kPlaces{Place::heap, Place::globals};
+constexpr std::array all_places{Place::heap, Place::globals};
 
 inline const char* name_of(Place place) { return place == Place::heap ? "heap" : "globals"; }
 

@@ -37,9 +37,10 @@ std::vector<int> pes_where(const std::function<bool(int)>& condition) {
 }
 
 TEST(CollectiveTeams, Predefined) {
-  static const std::array kInStaticInitialiser{SHMEM_TEAM_WORLD, SHMEM_TEAM_SHARED};
-  expect_members(kInStaticInitialiser[0], pes_where([](int) { return true; }));
-  expect_members(kInStaticInitialiser[1], pes_where([](int pe) { return layout().is_mapped(pe); }));
+  static const std::array in_static_initialiser{SHMEM_TEAM_WORLD, SHMEM_TEAM_SHARED};
+  expect_members(in_static_initialiser[0], pes_where([](int) { return true; }));
+  expect_members(in_static_initialiser[1],
+                 pes_where([](int pe) { return layout().is_mapped(pe); }));
   expect_members(SHMEMX_TEAM_NODE, pes_where([](int pe) { return layout().on_my_node(pe); }));
 }
 
@@ -248,11 +249,11 @@ TEST(Contexts, KnowTheirTeam) {
 }
 
 TEST(Contexts, HundredsStayCheap) {
-  constexpr long kContexts = 500;
+  constexpr long context_count = 500;
   const Longs word;
   shmem_long_atomic_fetch(word.at(), right_of(me()));  // The connection is not the contexts' cost.
   const std::size_t before = resident_bytes();
-  std::deque<Context> contexts(kContexts);
+  std::deque<Context> contexts(context_count);
   for (const Context& context : contexts) {
     for (int i = 0; i < 4; ++i)
       shmem_ctx_long_atomic_inc(context.handle(), word.at(), right_of(me()));
@@ -260,7 +261,7 @@ TEST(Contexts, HundredsStayCheap) {
   for (const Context& context : contexts) shmem_ctx_quiet(context.handle());
   EXPECT_LT(resident_bytes(), before + (std::size_t{32} << 20));
   shmem_barrier_all();
-  EXPECT_EQ(word.value(), 4 * kContexts);
+  EXPECT_EQ(word.value(), 4 * context_count);
 }
 
 TEST(Contexts, SessionsChangeNoResult) {

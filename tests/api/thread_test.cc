@@ -8,18 +8,18 @@
 namespace api_test {
 namespace {
 
-constexpr std::size_t kThreads = 3;
+constexpr std::size_t thread_count = 3;
 
 void in_threads(const std::function<void(std::size_t thread)>& work) {
   std::vector<std::thread> threads;
-  for (std::size_t thread = 0; thread < kThreads; ++thread) threads.emplace_back(work, thread);
+  for (std::size_t thread = 0; thread < thread_count; ++thread) threads.emplace_back(work, thread);
   for (std::thread& thread : threads) thread.join();
 }
 
 TEST(Threads, RunRandomProgramsOnSharedAndPrivateContexts) {
   for (const bool share : {true, false}) {
     std::deque<ModelCheck> checks;
-    for (std::size_t thread = 0; thread < kThreads; ++thread) checks.emplace_back(Place::heap);
+    for (std::size_t thread = 0; thread < thread_count; ++thread) checks.emplace_back(Place::heap);
     in_threads([&](std::size_t thread) {
       const Context own(SHMEM_CTX_PRIVATE);
       checks[thread].run(share ? SHMEM_CTX_DEFAULT : own.handle(), 100 * layout().seed + thread,
@@ -37,7 +37,7 @@ TEST(Threads, ABarrierCompletesWhatOtherThreadsIssued) {
     for (int i = 2000; i % n_pes() != 0; ++i) shmem_long_atomic_inc(word.at(), i % n_pes());
   });
   shmem_barrier_all();
-  EXPECT_EQ(word.value(), static_cast<long>(kThreads) * ((1999 / n_pes() + 1) * n_pes()));
+  EXPECT_EQ(word.value(), static_cast<long>(thread_count) * ((1999 / n_pes() + 1) * n_pes()));
 }
 
 TEST(Threads, AWaitWakesOnAnotherThreadsPlainStore) {
@@ -88,15 +88,16 @@ TEST(Threads, BlockedOnesHoldUpNoOther) {
 
 TEST(Threads, SplitAndReduceOverDifferentParentsAtOnce) {
   std::deque<Team> parents;
-  for (std::size_t i = 0; i < kThreads; ++i) parents.emplace_back(SHMEM_TEAM_WORLD, 0, 1, n_pes());
-  constexpr std::size_t kLongest = 3000;
-  const Longs sources(kThreads * kLongest);
-  const Longs sums(kThreads * kLongest);
+  for (std::size_t i = 0; i < thread_count; ++i)
+    parents.emplace_back(SHMEM_TEAM_WORLD, 0, 1, n_pes());
+  constexpr std::size_t longest = 3000;
+  const Longs sources(thread_count * longest);
+  const Longs sums(thread_count * longest);
   in_threads([&](std::size_t thread) {
-    const std::size_t first = thread * kLongest;
+    const std::size_t first = thread * longest;
     for (std::size_t round = 0; round < 20; ++round) {
       const Team team(parents[thread].handle(), n_pes() - 1, -1, n_pes());
-      const std::size_t count = round % 5 == 0 ? kLongest : 1;
+      const std::size_t count = round % 5 == 0 ? longest : 1;
       const auto value = static_cast<long>(100 * thread + round);
       sources.write(Numbers(count, value), first);
       shmem_long_sum_reduce(team.handle(), sums.at(first), sources.at(first), count);

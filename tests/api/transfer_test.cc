@@ -12,29 +12,29 @@
 namespace api_test {
 namespace {
 
-constexpr ElementType kByte = untyped(1);
+constexpr ElementType byte_type = untyped(1);
 
 // Sends `size` bytes to the right neighbour and fetches them again, at odd addresses.
 void expect_round_trip(std::size_t size, Place place, int distance, bool blocking) {
-  constexpr std::size_t kMargin = 3;
+  constexpr std::size_t margin = 3;
   const int target = (me() + distance) % n_pes();
   const int origin = (me() + n_pes() - distance) % n_pes();
   const auto framed = [&](int pe) {
-    Bytes bytes = random_bytes(size + 2 * kMargin, size + as_size(pe));
-    std::fill_n(bytes.begin(), kMargin, std::byte{0});
-    std::fill_n(bytes.rbegin(), kMargin, std::byte{0});
+    Bytes bytes = random_bytes(size + 2 * margin, size + as_size(pe));
+    std::fill_n(bytes.begin(), margin, std::byte{0});
+    std::fill_n(bytes.rbegin(), margin, std::byte{0});
     return bytes;
   };
-  const Symmetric array(kByte, size + 2 * kMargin, place);
+  const Symmetric array(byte_type, size + 2 * margin, place);
   Bytes buffer = framed(me());
-  (blocking ? shmem_putmem : shmem_putmem_nbi)(array.address(kMargin), &buffer[kMargin], size,
+  (blocking ? shmem_putmem : shmem_putmem_nbi)(array.address(margin), &buffer[margin], size,
                                                target);
   if (!blocking) shmem_quiet();
   std::memset(buffer.data(), 0, buffer.size());  // The buffer is the caller's again.
   shmem_barrier_all();
   EXPECT_TRUE(same(array.read_bytes(0, buffer.size()), framed(origin))) << "put of " << size;
 
-  (blocking ? shmem_getmem : shmem_getmem_nbi)(&buffer[kMargin], array.address(kMargin), size,
+  (blocking ? shmem_getmem : shmem_getmem_nbi)(&buffer[margin], array.address(margin), size,
                                                target);
   if (!blocking) shmem_quiet();
   EXPECT_TRUE(same(buffer, framed(me()))) << "get of " << size;
@@ -52,9 +52,9 @@ TEST(Transfers, SizesAroundEveryPowerOfTwo) {
 }
 
 TEST(Transfers, LargerThanAVerbsMessage) {
-  constexpr std::size_t kSize = (std::size_t{9} << 20) + 5;
-  expect_round_trip(kSize, Place::heap, 1, true);
-  expect_round_trip(kSize, Place::globals, 1, false);
+  constexpr std::size_t fixed_size = (std::size_t{9} << 20) + 5;
+  expect_round_trip(fixed_size, Place::heap, 1, true);
+  expect_round_trip(fixed_size, Place::globals, 1, false);
 }
 
 TEST(Transfers, ToEveryPeAndItself) {
@@ -66,13 +66,13 @@ TEST(Transfers, ToEveryPeAndItself) {
   });
 }
 
-constexpr std::size_t kBufferSize = 128 << 10;
+constexpr std::size_t buffer_size = 128 << 10;
 
 // Puts from a local buffer at several sizes. Each PE's buffer holds random_bytes(seed + PE).
 void expect_put_from(const void* buffer, std::uint64_t seed) {
-  const Symmetric array(kByte, kBufferSize, Place::heap);
-  const Bytes expected = random_bytes(kBufferSize, seed + as_size(left_of(me())));
-  for (const std::size_t size : {std::size_t{8}, std::size_t{5000}, kBufferSize}) {
+  const Symmetric array(byte_type, buffer_size, Place::heap);
+  const Bytes expected = random_bytes(buffer_size, seed + as_size(left_of(me())));
+  for (const std::size_t size : {std::size_t{8}, std::size_t{5000}, buffer_size}) {
     shmem_putmem(array.address(), buffer, size, right_of(me()));
     shmem_barrier_all();
     EXPECT_TRUE(same(array.read_bytes(0, size), Bytes(expected.data(), expected.data() + size)));
@@ -82,34 +82,34 @@ void expect_put_from(const void* buffer, std::uint64_t seed) {
 
 // Fills a buffer with a get, and then puts from it.
 void expect_usable(void* buffer, std::uint64_t seed) {
-  const Symmetric array(kByte, kBufferSize, Place::heap);
-  array.write_bytes(random_bytes(kBufferSize, seed + as_size(left_of(me()))));
+  const Symmetric array(byte_type, buffer_size, Place::heap);
+  array.write_bytes(random_bytes(buffer_size, seed + as_size(left_of(me()))));
   shmem_barrier_all();
-  shmem_getmem(buffer, array.address(), kBufferSize, right_of(me()));
+  shmem_getmem(buffer, array.address(), buffer_size, right_of(me()));
   const auto* bytes = static_cast<const std::byte*>(buffer);
-  EXPECT_TRUE(same({bytes, bytes + kBufferSize}, random_bytes(kBufferSize, seed + as_size(me()))));
+  EXPECT_TRUE(same({bytes, bytes + buffer_size}, random_bytes(buffer_size, seed + as_size(me()))));
   expect_put_from(buffer, seed);
 }
 
 void* map_pages(void* address, int flags) {
-  void* pages = mmap(address, kBufferSize, PROT_READ | PROT_WRITE,
+  void* pages = mmap(address, buffer_size, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
   if (pages == MAP_FAILED) throw std::runtime_error("mmap failed");
   return pages;
 }
 
 TEST(LocalBuffers, StackAndMalloc) {
-  std::array<std::byte, kBufferSize> on_stack{};
+  std::array<std::byte, buffer_size> on_stack{};
   expect_usable(on_stack.data(), 100);
-  expect_usable(Bytes(kBufferSize).data(), 200);
+  expect_usable(Bytes(buffer_size).data(), 200);
 }
 
 TEST(LocalBuffers, ReadOnly) {
   void* pages = map_pages(nullptr, 0);
-  std::memcpy(pages, random_bytes(kBufferSize, as_size(me())).data(), kBufferSize);
-  EXPECT_EQ(mprotect(pages, kBufferSize, PROT_READ), 0);
+  std::memcpy(pages, random_bytes(buffer_size, as_size(me())).data(), buffer_size);
+  EXPECT_EQ(mprotect(pages, buffer_size, PROT_READ), 0);
   expect_put_from(pages, 0);
-  munmap(pages, kBufferSize);
+  munmap(pages, buffer_size);
 }
 
 // A stale registration would move the pages that were there before.
@@ -120,24 +120,24 @@ TEST(LocalBuffers, MappedAgainAtTheSameAddress) {
     if (round == 0) {
       pages = map_pages(pages, MAP_FIXED);
     } else {
-      munmap(pages, kBufferSize);
+      munmap(pages, buffer_size);
       pages = map_pages(pages, 0);
     }
   }
-  munmap(pages, kBufferSize);
+  munmap(pages, buffer_size);
 }
 
 TEST(LocalBuffers, SymmetricMemory) {
-  constexpr std::size_t kCount = 40'000;
+  constexpr std::size_t element_count = 40'000;
   for_each_place([](Place local_place) {
     for_each_place([&](Place remote_place) {
-      const Symmetric sent(kLong, kLong.samples(kCount, as_size(me())), local_place);
-      const Longs fetched(kCount, local_place);
-      const Longs remote(kCount, remote_place);
-      shmem_putmem(remote.at(), sent.address(), kCount * sizeof(long), right_of(me()));
+      const Symmetric sent(long_type, long_type.samples(element_count, as_size(me())), local_place);
+      const Longs fetched(element_count, local_place);
+      const Longs remote(element_count, remote_place);
+      shmem_putmem(remote.at(), sent.address(), element_count * sizeof(long), right_of(me()));
       shmem_barrier_all();
-      shmem_long_get(fetched.at(), remote.at(), kCount, right_of(me()));
-      EXPECT_TRUE(same(remote.read(), kLong.samples(kCount, as_size(left_of(me())))));
+      shmem_long_get(fetched.at(), remote.at(), element_count, right_of(me()));
+      EXPECT_TRUE(same(remote.read(), long_type.samples(element_count, as_size(left_of(me())))));
       EXPECT_TRUE(same(fetched.read(), sent.read()));
     });
   });
@@ -151,7 +151,7 @@ TEST(Transfers, LongStridedAndLargeBlocks) {
     for (const auto& [block, blocks, stride] :
          {Shape{1, 5000, 3}, Shape{1, 5000, 1}, Shape{9, 700, 11}, Shape{5000, 4, 5001}}) {
       const Longs array(blocks * stride, place);
-      const Numbers sent = kLong.samples(blocks * block, as_size(me()));
+      const Numbers sent = long_type.samples(blocks * block, as_size(me()));
       const auto packed = static_cast<std::ptrdiff_t>(block);
       const auto spread = static_cast<std::ptrdiff_t>(stride);
       Numbers fetched(sent.size());
@@ -165,7 +165,7 @@ TEST(Transfers, LongStridedAndLargeBlocks) {
         shmem_long_ibget(fetched.data(), array.at(), packed, spread, block, blocks, right_of(me()));
       }
       EXPECT_TRUE(same(fetched, sent));
-      const Numbers received = kLong.samples(sent.size(), as_size(left_of(me())));
+      const Numbers received = long_type.samples(sent.size(), as_size(left_of(me())));
       Numbers expected(blocks * stride);
       for (std::size_t i = 0; i < sent.size(); ++i) {
         expected[i / block * stride + i % block] = received[i];
@@ -188,17 +188,17 @@ TEST(Transfers, StridesMayBeNegativeOrZero) {
 }
 
 TEST(Transfers, MoreOutstandingThanAnyQueueHolds) {
-  constexpr std::size_t kPieces = 3000;
-  constexpr std::size_t kPiece = 160;
-  const Longs array(kPieces * kPiece);
-  const Numbers sent = kLong.samples(kPieces * kPiece, as_size(me()));
+  constexpr std::size_t pieces = 3000;
+  constexpr std::size_t piece = 160;
+  const Longs array(pieces * piece);
+  const Numbers sent = long_type.samples(pieces * piece, as_size(me()));
   Numbers fetched(sent.size());
-  for (std::size_t i = 0; i < sent.size(); i += kPiece) {
-    shmem_long_put_nbi(array.at(i), &sent[i], kPiece, right_of(me()));
+  for (std::size_t i = 0; i < sent.size(); i += piece) {
+    shmem_long_put_nbi(array.at(i), &sent[i], piece, right_of(me()));
   }
   shmem_quiet();
-  for (std::size_t i = 0; i < sent.size(); i += kPiece) {
-    shmem_long_get_nbi(&fetched[i], array.at(i), kPiece, right_of(me()));
+  for (std::size_t i = 0; i < sent.size(); i += piece) {
+    shmem_long_get_nbi(&fetched[i], array.at(i), piece, right_of(me()));
   }
   shmem_quiet();
   EXPECT_TRUE(same(fetched, sent));
@@ -206,13 +206,13 @@ TEST(Transfers, MoreOutstandingThanAnyQueueHolds) {
 
 long initialised_global = 41;
 long zeroed_global;
-const std::array<long, 3> kReadOnlyGlobal{11, 22, 33};
+const std::array<long, 3> read_only_global{11, 22, 33};
 
 // The pointer needs a relocation, which puts this in the part that the loader protects afterwards.
 const struct {
   const void* pointer;
   long value;
-} kRelocatedGlobal{&zeroed_global, 44};
+} relocated_global{&zeroed_global, 44};
 
 TEST(Globals, KeepTheirInitialValuesAndTakePuts) {
   EXPECT_EQ(shmem_long_g(&initialised_global, right_of(me())), 41);
@@ -227,21 +227,21 @@ TEST(Globals, KeepTheirInitialValuesAndTakePuts) {
 
 TEST(Globals, ConstOnesCanBeRead) {
   Numbers fetched(3);
-  shmem_long_get(fetched.data(), kReadOnlyGlobal.data(), 3, right_of(me()));
+  shmem_long_get(fetched.data(), read_only_global.data(), 3, right_of(me()));
   EXPECT_TRUE(same(fetched, {11, 22, 33}));
-  shmem_long_iget(fetched.data(), kReadOnlyGlobal.data(), 1, 2, 2, right_of(me()));
-  shmem_long_get_nbi(&fetched[2], &kReadOnlyGlobal[1], 1, right_of(me()));
+  shmem_long_iget(fetched.data(), read_only_global.data(), 1, 2, 2, right_of(me()));
+  shmem_long_get_nbi(&fetched[2], &read_only_global[1], 1, right_of(me()));
   shmem_quiet();
   EXPECT_TRUE(same(fetched, {11, 33, 22}));
-  EXPECT_EQ(shmem_long_g(&kRelocatedGlobal.value, right_of(me())), 44);
-  EXPECT_EQ(shmem_long_atomic_fetch(&kReadOnlyGlobal[2], right_of(me())), 33);
+  EXPECT_EQ(shmem_long_g(&relocated_global.value, right_of(me())), 44);
+  EXPECT_EQ(shmem_long_atomic_fetch(&read_only_global[2], right_of(me())), 33);
 }
 
 TEST(Globals, RelocatedConstOnesHoldTheTargetsValue) {
   const SymmetricOf<std::uintptr_t> address;
   address.reset({reinterpret_cast<std::intptr_t>(&zeroed_global)});
   std::uintptr_t fetched = 0;
-  shmem_getmem(&fetched, &kRelocatedGlobal.pointer, sizeof fetched, right_of(me()));
+  shmem_getmem(&fetched, &relocated_global.pointer, sizeof fetched, right_of(me()));
   EXPECT_EQ(fetched, shmem_g(address.at(), right_of(me())));
 }
 

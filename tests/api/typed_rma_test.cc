@@ -47,10 +47,10 @@ struct StridedRoutines {
   {untyped(bytes), ROUTINE_PAIR(_iput##suffix), ROUTINE_PAIR(_iget##suffix), \
    ROUTINE_PAIR(_ibput##suffix), ROUTINE_PAIR(_ibget##suffix)},
 
-const SingleRoutines kSingle[] = {TWILL_RMA_TYPES(SINGLE, ~)};
-const ContiguousRoutines kContiguous[] = {
+const SingleRoutines single[] = {TWILL_RMA_TYPES(SINGLE, ~)};
+const ContiguousRoutines contiguous[] = {
     TWILL_RMA_TYPES(CONTIGUOUS_TYPED, ~) TWILL_CONTIGUOUS_SIZES(CONTIGUOUS_SIZED, ~)};
-const StridedRoutines kStrided[] = {
+const StridedRoutines strided[] = {
     TWILL_RMA_TYPES(STRIDED_TYPED, ~) TWILL_STRIDED_SIZES(STRIDED_SIZED, ~)};
 // clang-format on
 
@@ -58,8 +58,8 @@ struct Shape {
   std::size_t dest_stride, source_stride, block_size, blocks;
 };
 
-constexpr Shape kOne{1, 1, 1, 1};
-constexpr Shape kFive{1, 1, 1, 5};
+constexpr Shape one{1, 1, 1, 1};
+constexpr Shape five{1, 1, 1, 5};
 
 // Checks transfers between neighbours. It compares whole arrays, so it also sees stray writes.
 class Transfers {
@@ -87,10 +87,10 @@ class Transfers {
   }
 
  private:
-  static constexpr std::size_t kLength = 24;
+  static constexpr std::size_t length = 24;
 
-  Numbers contents_of(int pe) const { return type_.samples(kLength, 2 * as_size(pe)); }
-  Numbers sent_by(int pe) const { return type_.samples(kLength, 2 * as_size(pe) + 1); }
+  Numbers contents_of(int pe) const { return type_.samples(length, 2 * as_size(pe)); }
+  Numbers sent_by(int pe) const { return type_.samples(length, 2 * as_size(pe) + 1); }
 
   static Numbers after(Shape shape, Numbers dest, const Numbers& source) {
     for (std::size_t block = 0; block < shape.blocks; ++block) {
@@ -108,13 +108,13 @@ class Transfers {
 
 TEST(TypedRma, SingleElements) {
   for_each_route([](const Route& route) {
-    for (const SingleRoutines& each : kSingle) {
+    for (const SingleRoutines& each : single) {
       const ElementType type = each.type;
       const Transfers transfers(route, type);
-      transfers.expect_put(each.p.name(), kOne, [&](void* dest, const void* source, int pe) {
+      transfers.expect_put(each.p.name(), one, [&](void* dest, const void* source, int pe) {
         each.p(route, dest, type.decode({static_cast<const std::byte*>(source), type.size})[0], pe);
       });
-      transfers.expect_get(each.g.name(), kOne, [&](void* dest, const void* source, int pe) {
+      transfers.expect_get(each.g.name(), one, [&](void* dest, const void* source, int pe) {
         std::memcpy(dest, type.encode({each.g(route, source, pe)}).data(), type.size);
       });
     }
@@ -123,16 +123,16 @@ TEST(TypedRma, SingleElements) {
 
 TEST(TypedRma, Contiguous) {
   for_each_route([](const Route& route) {
-    for (const ContiguousRoutines& each : kContiguous) {
+    for (const ContiguousRoutines& each : contiguous) {
       const Transfers transfers(route, each.type);
       for (const Copy* put : {&each.put, &each.put_nbi}) {
-        transfers.expect_put(put->name(), kFive, [&](void* dest, const void* source, int pe) {
-          (*put)(route, dest, source, kFive.blocks, pe);
+        transfers.expect_put(put->name(), five, [&](void* dest, const void* source, int pe) {
+          (*put)(route, dest, source, five.blocks, pe);
         });
       }
       for (const Copy* get : {&each.get, &each.get_nbi}) {
-        transfers.expect_get(get->name(), kFive, [&](void* dest, const void* source, int pe) {
-          (*get)(route, dest, source, kFive.blocks, pe);
+        transfers.expect_get(get->name(), five, [&](void* dest, const void* source, int pe) {
+          (*get)(route, dest, source, five.blocks, pe);
           if (get == &each.get_nbi) route.quiet();
         });
       }
@@ -143,13 +143,13 @@ TEST(TypedRma, Contiguous) {
 TEST(TypedRma, WithSignal) {
   for_each_route([](const Route& route) {
     const Signals signal(1, route.place);
-    for (const ContiguousRoutines& each : kContiguous) {
+    for (const ContiguousRoutines& each : contiguous) {
       const Transfers transfers(route, each.type);
       for (const int operation : {SHMEM_SIGNAL_SET, SHMEM_SIGNAL_ADD}) {
         for (const Signalling* put : {&each.put_signal, &each.put_signal_nbi}) {
           signal.reset({100});
-          transfers.expect_put(put->name(), kFive, [&](void* dest, const void* source, int pe) {
-            (*put)(route, dest, source, kFive.blocks, signal.at(), 7, operation, pe);
+          transfers.expect_put(put->name(), five, [&](void* dest, const void* source, int pe) {
+            (*put)(route, dest, source, five.blocks, signal.at(), 7, operation, pe);
           });
           EXPECT_EQ(signal.value(), operation == SHMEM_SIGNAL_SET ? 7 : 107) << put->name();
         }
@@ -160,7 +160,7 @@ TEST(TypedRma, WithSignal) {
 
 TEST(TypedRma, Strided) {
   for_each_route([](const Route& route) {
-    for (const StridedRoutines& each : kStrided) {
+    for (const StridedRoutines& each : strided) {
       const Transfers transfers(route, each.type);
       transfers.expect_put(each.iput.name(), {3, 2, 1, 5}, [&](void* to, const void* from, int pe) {
         each.iput(route, to, from, 3, 2, 5, pe);
@@ -168,11 +168,11 @@ TEST(TypedRma, Strided) {
       transfers.expect_get(each.iget.name(), {2, 3, 1, 5}, [&](void* to, const void* from, int pe) {
         each.iget(route, to, from, 2, 3, 5, pe);
       });
-      constexpr Shape kBlocks{5, 3, 2, 4};
-      transfers.expect_put(each.ibput.name(), kBlocks, [&](void* to, const void* from, int pe) {
+      constexpr Shape block_count{5, 3, 2, 4};
+      transfers.expect_put(each.ibput.name(), block_count, [&](void* to, const void* from, int pe) {
         each.ibput(route, to, from, 5, 3, 2, 4, pe);
       });
-      transfers.expect_get(each.ibget.name(), kBlocks, [&](void* to, const void* from, int pe) {
+      transfers.expect_get(each.ibget.name(), block_count, [&](void* to, const void* from, int pe) {
         each.ibget(route, to, from, 5, 3, 2, 4, pe);
       });
     }
@@ -183,14 +183,14 @@ TEST(TypedRma, NothingToMoveNeedsNoBuffers) {
   for_each_route([](const Route& route) {
     const int pe = route.pe(right_of(me()));
     const Signals signal(1, route.place);
-    for (const ContiguousRoutines& each : kContiguous) {
+    for (const ContiguousRoutines& each : contiguous) {
       for (const Copy* copy : {&each.put, &each.put_nbi, &each.get, &each.get_nbi}) {
         (*copy)(route, nullptr, nullptr, 0, pe);
       }
       each.put_signal(route, nullptr, nullptr, 0, signal.at(), 1, SHMEM_SIGNAL_ADD, pe);
       each.put_signal_nbi(route, nullptr, nullptr, 0, signal.at(), 1, SHMEM_SIGNAL_ADD, pe);
     }
-    for (const StridedRoutines& each : kStrided) {
+    for (const StridedRoutines& each : strided) {
       each.iput(route, nullptr, nullptr, 2, 2, 0, pe);
       each.iget(route, nullptr, nullptr, 2, 2, 0, pe);
       each.ibput(route, nullptr, nullptr, 2, 2, 0, 3, pe);
@@ -198,7 +198,7 @@ TEST(TypedRma, NothingToMoveNeedsNoBuffers) {
     }
     route.quiet();
     shmem_barrier_all();
-    EXPECT_EQ(signal.value(), 2 * std::ssize(kContiguous));
+    EXPECT_EQ(signal.value(), 2 * std::ssize(contiguous));
   });
 }
 

@@ -9,8 +9,8 @@
 namespace api_test {
 namespace {
 
-constexpr std::array kComparisons{SHMEM_CMP_EQ, SHMEM_CMP_NE, SHMEM_CMP_GT,
-                                  SHMEM_CMP_GE, SHMEM_CMP_LT, SHMEM_CMP_LE};
+constexpr std::array comparisons{SHMEM_CMP_EQ, SHMEM_CMP_NE, SHMEM_CMP_GT,
+                                 SHMEM_CMP_GE, SHMEM_CMP_LT, SHMEM_CMP_LE};
 
 bool holds(ElementType type, Number value, int comparison, Number wanted) {
   switch (comparison) {
@@ -59,7 +59,7 @@ struct WaitRoutines {
    OVERLOADED_ROUTINE(_##name##_wait, void (*)(T*, T)), \
    SET_ROUTINES(_##name##_wait_until, _##name##_test, ), \
    SET_ROUTINES(_##name##_wait_until, _##name##_test, _vector)},
-const WaitRoutines kWaits[] = {TWILL_WAIT_TYPES(WAITS, ~)};
+const WaitRoutines waits[] = {TWILL_WAIT_TYPES(WAITS, ~)};
 // clang-format on
 
 // -1 is the largest value of an unsigned type, and the last differs from 5 in a high bit alone.
@@ -68,10 +68,10 @@ Numbers telling_values(ElementType type) {
 }
 
 TEST(TypedWaits, CompareOneElement) {
-  for (const WaitRoutines& each : kWaits) {
+  for (const WaitRoutines& each : waits) {
     const Numbers values = telling_values(each.type);
     const Symmetric array(each.type, values, Place::heap);
-    for (const int comparison : kComparisons) {
+    for (const int comparison : comparisons) {
       for (std::size_t i = 0; i < values.size(); ++i) {
         const bool expected = holds(each.type, values[i], comparison, 5);
         EXPECT_EQ(each.test(array.address(i), comparison, 5), expected ? 1 : 0)
@@ -119,12 +119,12 @@ void expect_answers(const SetRoutines<Wanted>& routines, void* array, std::size_
 TEST(TypedWaits, CompareSets) {
   const std::vector<std::vector<int>> masks{
       {}, {0, 0, 0, 0, 0, 0}, {1, 1, 0, 2, 0, -1}, {0, 1, 1, 0, 1, 0}, {1, 1, 1, 1, 1, 1}};
-  for (const WaitRoutines& each : kWaits) {
+  for (const WaitRoutines& each : waits) {
     const Numbers values = telling_values(each.type);
     const Numbers limits{3, 4, 6, 5, 5, 5};
     const Symmetric array(each.type, values, Place::heap);
     Local vector(each.type, limits);
-    for (const int comparison : kComparisons) {
+    for (const int comparison : comparisons) {
       SCOPED_TRACE(comparison);
       for (const std::vector<int>& mask : masks) {
         Indices by_scalar;
@@ -188,7 +188,7 @@ void expect_sets_block(const Symmetric& array, ElementType type,
 
 TEST(TypedWaits, BlockUntilAnotherPeWrites) {
   for_each_place([](Place place) {
-    for (const WaitRoutines& each : kWaits) {
+    for (const WaitRoutines& each : waits) {
       const Symmetric array(each.type, 2, place);
       Local ones(each.type, {1, 1});
       expect_blocks(array, each.type, each.wait_until.name(),
@@ -199,8 +199,8 @@ TEST(TypedWaits, BlockUntilAnotherPeWrites) {
       expect_sets_block<const void*>(array, each.type, each.vector, ones.data());
     }
     const Longs array(2, place);
-    expect_blocks(array, kLong, "shmem_wait", [&] { shmem_wait(array.at(1), 0L); });
-    expect_blocks(array, kLong, "shmem_wait_until",
+    expect_blocks(array, long_type, "shmem_wait", [&] { shmem_wait(array.at(1), 0L); });
+    expect_blocks(array, long_type, "shmem_wait_until",
                   [&] { shmem_wait_until(array.at(1), SHMEM_CMP_EQ, 1L); });
   });
 }
@@ -227,20 +227,20 @@ TEST(Waits, AWordInARaggedPutChangesAtOnce) {
 }
 
 TEST(Signals, SetAddFetchAndWait) {
-  static constexpr std::uint64_t kHigh = std::uint64_t{1} << 63;
+  static constexpr std::uint64_t high = std::uint64_t{1} << 63;
   for_each_route([](const Route& route) {
     const Signals signal(1, route.place);
     const int pe = route.pe(right_of(me()));
     signal.reset({5});
-    route.is_plain() ? shmem_signal_set(signal.at(), kHigh, pe)
-                     : shmem_ctx_signal_set(route.context, signal.at(), kHigh, pe);
-    EXPECT_EQ(shmem_signal_wait_until(signal.at(), SHMEM_CMP_GT, 5), kHigh);
+    route.is_plain() ? shmem_signal_set(signal.at(), high, pe)
+                     : shmem_ctx_signal_set(route.context, signal.at(), high, pe);
+    EXPECT_EQ(shmem_signal_wait_until(signal.at(), SHMEM_CMP_GT, 5), high);
     shmem_barrier_all();
     for (int target = 0; target < n_pes(); ++target) {
       route.is_plain() ? shmem_signal_add(signal.at(), 2, target)
                        : shmem_ctx_signal_add(route.context, signal.at(), 2, target);
     }
-    const std::uint64_t total = kHigh + 2 * as_size(n_pes());
+    const std::uint64_t total = high + 2 * as_size(n_pes());
     EXPECT_EQ(shmem_signal_wait_until(signal.at(), SHMEM_CMP_GE, total), total);
     EXPECT_EQ(shmem_signal_fetch(signal.at()), total);
   });
@@ -252,7 +252,7 @@ TEST(Signals, ArriveAfterTheirData) {
       const Longs data(count, place);
       const Signals signal(1, place);
       for (std::uint64_t round = 1; round <= 4 * repeats(2U); ++round) {
-        const Numbers sent = kLong.samples(count, round);
+        const Numbers sent = long_type.samples(count, round);
         const bool adds = round % 4 < 2;
         (round % 2 == 0 ? shmem_long_put_signal : shmem_long_put_signal_nbi)(
             data.at(), sent.data(), count, signal.at(), adds ? 1 : round,
@@ -267,35 +267,35 @@ TEST(Signals, ArriveAfterTheirData) {
 }
 
 TEST(Signals, FromAllPesAddUpExactly) {
-  constexpr std::size_t kEach = 300;
-  const Longs data(kEach * as_size(n_pes()));
+  constexpr std::size_t count_each = 300;
+  const Longs data(count_each * as_size(n_pes()));
   const Signals signal;
   const long one = 1;
-  for (std::size_t i = 0; i < kEach; ++i) {
-    shmem_long_put_signal(data.at(kEach * as_size(me()) + i), &one, 1, signal.at(), 1,
+  for (std::size_t i = 0; i < count_each; ++i) {
+    shmem_long_put_signal(data.at(count_each * as_size(me()) + i), &one, 1, signal.at(), 1,
                           SHMEM_SIGNAL_ADD, 0);
     shmem_signal_add(signal.at(), 1, 0);
   }
   if (me() != 0) return;
-  shmem_signal_wait_until(signal.at(), SHMEM_CMP_EQ, 2 * kEach * as_size(n_pes()));
-  EXPECT_TRUE(same(data.read(), Numbers(kEach * as_size(n_pes()), 1)));
+  shmem_signal_wait_until(signal.at(), SHMEM_CMP_EQ, 2 * count_each * as_size(n_pes()));
+  EXPECT_TRUE(same(data.read(), Numbers(count_each * as_size(n_pes()), 1)));
 }
 
 // The update is a get and a put with no quiet: clearing the lock must complete it.
 TEST(Locks, ExcludeOthersAndCompleteTheHoldersPuts) {
-  constexpr int kRounds = 30;
+  constexpr int round_count = 30;
   for_each_place([](Place place) {
     const Longs locks(2, place);
     const Longs counters(2, place);
     const int last = n_pes() - 1;
-    for (int round = 0; round < kRounds; ++round) {
+    for (int round = 0; round < round_count; ++round) {
       const auto which = as_size(round + me()) % 2;
       if (round % 3 != 0 || shmem_test_lock(locks.at(which)) != 0) shmem_set_lock(locks.at(which));
       shmem_long_p(counters.at(which), shmem_long_g(counters.at(which), last) + 1, last);
       shmem_clear_lock(locks.at(which));
     }
     shmem_barrier_all();
-    EXPECT_TRUE(same(counters.read(), Numbers(2, me() == last ? kRounds / 2 * n_pes() : 0)));
+    EXPECT_TRUE(same(counters.read(), Numbers(2, me() == last ? round_count / 2 * n_pes() : 0)));
   });
 }
 

@@ -73,7 +73,7 @@ TEST(Options, TimesHaveUnitsAndCanBeOff) {
   EXPECT_EQ(parse({}).options.ofi_timeout, Seconds(120));
   EXPECT_EQ(parse({"SHMEM_OFI_TIMEOUT=1"}).options.ofi_timeout, Seconds(1));
   EXPECT_EQ(parse({"SHMEM_OFI_TIMEOUT=2M"}).options.ofi_timeout, Seconds(120));
-  EXPECT_EQ(parse({"SHMEM_OFI_TIMEOUT=off"}).options.ofi_timeout, kForever);
+  EXPECT_EQ(parse({"SHMEM_OFI_TIMEOUT=off"}).options.ofi_timeout, forever);
   EXPECT_EQ(parse({"SHMEM_HANG_TIMEOUT=250ms"}).options.hang_timeout, Seconds(0.25));
   EXPECT_EQ(parse({"SHMEM_HANG_TIMEOUT=0"}).options.hang_timeout, std::nullopt);
 }
@@ -127,7 +127,7 @@ TEST(Options, FuzzedVariablesAreReadOrRefusedByName) {
     try {
       const Options options = parse({variable}).options;
       ASSERT_LE(options.symmetric_size.value_or(0), std::uint64_t{INT64_MAX}) << variable;
-      ASSERT_TRUE(options.ofi_timeout > Seconds(0) && options.ofi_timeout <= kForever) << variable;
+      ASSERT_TRUE(options.ofi_timeout > Seconds(0) && options.ofi_timeout <= forever) << variable;
       ++accepted;
     } catch (const Error& error) {
       ASSERT_TRUE(std::string_view(error.what()).starts_with(name.substr(0, name.find('='))))

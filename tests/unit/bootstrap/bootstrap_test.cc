@@ -51,7 +51,7 @@ TEST(PmiWire, SaysWhatIsWrongWithALine) {
     expect_error([&] { PmiMessage(bad.first).expect("a"); }, bad.second);
   }
   PmiReader reader;
-  reader.feed(std::string(kMaxPmiLine + 1, 'x'));
+  reader.feed(std::string(max_pmi_line + 1, 'x'));
   expect_error([&] { reader.next(); }, "longer than");
 }
 

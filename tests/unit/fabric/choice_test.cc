@@ -103,11 +103,11 @@ TEST(Provider, ShortAndReversedNamesAreCompleted) {
   }
 }
 
-constexpr DeviceLimits kSoftRoce{32767, 1048576};
+constexpr DeviceLimits soft_roce{32767, 1048576};
 
 TEST(Queues, FitTheDeviceAtEveryJobSize) {
   for (const DeviceLimits limits :
-       {kSoftRoce, DeviceLimits{4194303, 32768}, DeviceLimits{4095, 64}}) {
+       {soft_roce, DeviceLimits{4194303, 32768}, DeviceLimits{4095, 64}}) {
     for (const int peers : {0, 1, 2, 126, 127, 128, 1000, 2047, 5000, 100000}) {
       const QueueSizes sizes = size_verbs_queues({}, peers, limits);
       EXPECT_EQ(queue_problem(sizes, "device", limits), std::nullopt) << peers;
@@ -116,12 +116,12 @@ TEST(Queues, FitTheDeviceAtEveryJobSize) {
       EXPECT_GE(sizes.universe, std::min(wanted, limits.max_cqe / 16)) << peers;
     }
   }
-  EXPECT_EQ(size_verbs_queues({}, 126, kSoftRoce).transmit, 128U);
-  EXPECT_EQ(size_verbs_queues({}, 127, kSoftRoce).transmit, 64U);
+  EXPECT_EQ(size_verbs_queues({}, 126, soft_roce).transmit, 128U);
+  EXPECT_EQ(size_verbs_queues({}, 127, soft_roce).transmit, 64U);
 }
 
 TEST(Queues, TheUsersSizesStandAndTheRestMakeRoom) {
-  const QueueSizes sizes = size_verbs_queues({.universe = 256, .transmit = 100}, 2, kSoftRoce);
+  const QueueSizes sizes = size_verbs_queues({.universe = 256, .transmit = 100}, 2, soft_roce);
   EXPECT_EQ(sizes.universe, 256U);
   EXPECT_EQ(sizes.transmit, 100U);
   EXPECT_EQ(sizes.receive, 16U);
@@ -129,7 +129,7 @@ TEST(Queues, TheUsersSizesStandAndTheRestMakeRoom) {
 }
 
 TEST(Queues, ASharedReceiveQueueIsCountedOnce) {
-  const QueueSizes sizes = size_verbs_queues({.shared_receive = true}, 99, kSoftRoce);
+  const QueueSizes sizes = size_verbs_queues({.shared_receive = true}, 99, soft_roce);
   EXPECT_EQ(sizes.completion_entries(), 4096U + 128 * 100);
 }
 

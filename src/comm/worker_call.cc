@@ -1,0 +1,41 @@
+#include "comm/worker_call.h"
+
+#include "base/text.h"
+
+namespace twill::comm {
+
+net::Peer& WorkerCall::touch(Context& context, int pe) const {
+  net::Peer& peer = worker_.peers().at(pe);
+  context.touched.add(pe, worker_.network().settings().job_size);
+  peer.ordering.see_fences(worker_.peers().fences());
+  worker_.note_activity();
+  return peer;
+}
+
+void WorkerCall::await(net::Peer& peer, Ticket ticket) {
+  if (peer.ordering.is_done(ticket)) return;
+  for (Waiter waiter;; pause(waiter, peer)) {
+    worker_.progress_while_waiting();
+    if (peer.ordering.is_done(ticket)) return;
+  }
+}
+
+void WorkerCall::await_batches(net::Peer& peer) {
+  retry(peer, [&] { return worker_.aggregator().request_ack(peer); });
+  await(peer, peer.ordering.all_batches());
+}
+
+void WorkerCall::pause(Waiter& waiter, net::Peer& peer) {
+  peer.ordering.pause_thread();
+  lock_.unlock();
+  workers_.poll_others(worker_);
+  if (worker_.lock().is_contended()) yield_core();
+  waiter.pause_after_poll([&] {
+    return Wait{Wait::Kind::network, concat("for PE ", peer.pe(), " to answer over ",
+                                            worker_.network().choice().provider)};
+  });
+  lock_.lock();
+  peer.ordering.resume_thread();
+}
+
+}  // namespace twill::comm

@@ -1,0 +1,63 @@
+#include "fabric/quirks.h"
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <string>
+
+#include "base/system_files.h"
+
+namespace twill::fabric {
+namespace {
+
+struct Row {
+  const char* providers;  // With shell wildcards.
+  Quirk quirk;
+  unsigned last_version = UINT_MAX;
+};
+
+// Sources are files of libfabric's, or "measured" on loopback with 1.17 and 2.6.
+constexpr std::array rows{
+    // The adapter writes by DMA, in packets of a multiple of 256 bytes: verbs_rma.c, fi_cxi(7).
+    Row{"verbs;ofi_rxm", Quirk::stores_whole_words},
+    Row{"cxi", Quirk::stores_whole_words},
+    // A write is read from the socket straight into its target: xnet_progress.c, tcpx_progress.c.
+    Row{"tcp", Quirk::is_byte_stream},
+    Row{"tcp;ofi_rxm", Quirk::is_byte_stream},
+    Row{"net", Quirk::is_byte_stream},
+    Row{"net;ofi_rxm", Quirk::is_byte_stream},
+    // A write completes once the remote adapter has it, whatever its flags: verbs_rma.c.
+    Row{"verbs;ofi_rxm", Quirk::ignores_delivery_complete},
+    // Receiving sends flow-control messages, and one that is unread at close is handled after its
+    // connection has been freed: rxm_conn.c, rxm_cq.c.
+    Row{"verbs;ofi_rxm", Quirk::sends_credits},
+    // FI_OFI_RXM_NUM_MSG_EPS deals operations to several connections: rxm_ep_selector.c.
+    Row{"*;ofi_rxm", Quirk::spreads_over_connections},
+    // RxM offers the socket's 128 bytes less its own header, which a write does not carry. A write
+    // that is not injected costs two more system calls: rxm_init.c, rxm_rma.c.
+    Row{"tcp;ofi_rxm", Quirk::injects_128_bytes},
+    Row{"net;ofi_rxm", Quirk::injects_128_bytes},
+    // FI_WAIT_FD puts the sockets in an epoll set, which slows each message by a tenth: measured.
+    Row{"tcp;ofi_rxm", Quirk::polls_faster_without_descriptor, 117},
+    // A thread that waits on the descriptor uses a whole core: measured.
+    Row{"net", Quirk::descriptor_never_sleeps},
+    Row{"net;ofi_rxm", Quirk::descriptor_never_sleeps},
+    // fi_cxi(7) advises a timeout for a wait on the descriptor.
+    Row{"cxi", Quirk::descriptor_misses_wake_ups},
+    // A job's VNI or UUID keeps others out, and small keys are faster: fi_cxi(7), fi_opx(7),
+    // fi_psm3(7).
+    Row{"cxi", Quirk::isolates_jobs},
+    Row{"opx", Quirk::isolates_jobs},
+    Row{"psm3", Quirk::isolates_jobs},
+};
+
+}  // namespace
+
+bool has_quirk(std::string_view provider, unsigned version, Quirk quirk) {
+  return std::any_of(rows.begin(), rows.end(), [&](const Row& row) {
+    return row.quirk == quirk && version <= row.last_version &&
+           matches(row.providers, std::string(provider));
+  });
+}
+
+}  // namespace twill::fabric

@@ -1,0 +1,235 @@
+#include "net/active_messages.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "net/peer.h"
+
+namespace twill::net {
+namespace {
+
+using Purpose = BufferPool::Purpose;
+
+// It carries the job's secret, so it is no stranger's.
+[[noreturn]] void refuse(std::size_t size) {
+  throw Error(concat("refused a malformed message of ", format_bytes(size),
+                     " from the fabric.\nCheck that all PEs use one Twill build."));
+}
+
+Header header_of(std::span<const std::byte> message) {
+  Header header{};
+  std::memcpy(&header, message.data(), sizeof header);
+  return header;
+}
+
+bool has_rings(const fabric::Capabilities& capabilities) {
+  return capabilities.is_stream() && capabilities.inject_size >= sizeof(MessageSlot);
+}
+
+}  // namespace
+
+ActiveMessages::ActiveMessages(const WorkerParts& parts, WorkerId me, MessageHandler& handler)
+    : parts_(parts),
+      me_(me),
+      handler_(handler),
+      ring_lanes_(has_rings(parts.capabilities) ? MessageRing::lanes : 0),
+      // Even with no rings, peers need something to read when they flush their connections.
+      inbox_(parts.buffers.add_inbox(ring_lanes_ != 0 ? MessageRing::inbox_size : 1)) {
+  parts.buffers.register_with(parts.endpoint);
+  add_field(card_, Field::inbox,
+            parts.endpoint.register_memory(inbox_, fabric::Exposure::remote).card);
+  if (!me.is_shared()) add_field(card_, Field::address, parts.endpoint.address());
+  for (std::size_t i = 0; i < receive_buffers; ++i)
+    post_receive(parts.operations.take(Operation::Kind::receive, nullptr, parts.buffers.take()));
+}
+
+void ActiveMessages::send(Peer& peer, std::span<std::byte> message, MessageKind kind, Ack ack) {
+  assert(message.size() >= sizeof(Header) && message.size() <= message_capacity);
+  MessageStream& stream = peer.messages;
+  const Header header{parts_.network.secret(),
+                      me_,
+                      stream.next_out_++,
+                      stream.next_in_,
+                      stream.batches_applied_here_,
+                      kind,
+                      ack};
+  std::memcpy(message.data(), &header, sizeof header);
+  if (stream.backlog_.empty() && greet(peer) && transmit(peer, message)) return;
+  mark_stuck(peer);
+  stream.backlog_.push_back(message);
+}
+
+bool ActiveMessages::greet(Peer& peer) {
+  if (peer.messages.has_greeted_) [[likely]]
+    return true;
+  if (!parts_.buffers.has(Purpose::greeting)) return false;
+  fabric::Bytes card = card_;
+  add_number(card, Field::lane, peer.lane());
+  if (card.size() > body_capacity) throw Error("the provider's address does not fit in a message");
+  const Header header{parts_.network.secret(), me_, 0, 0, 0, MessageKind::greeting, Ack::optional};
+  std::byte* const message = parts_.buffers.take();
+  std::memcpy(message, &header, sizeof header);
+  std::copy(card.begin(), card.end(), message + sizeof header);
+  peer.messages.has_greeted_ = transmit(peer, {message, sizeof header + card.size()});
+  if (!peer.messages.has_greeted_) parts_.buffers.give_back(message);
+  return peer.messages.has_greeted_;
+}
+
+bool ActiveMessages::has_ring_slot(const Peer& peer, std::span<const std::byte> message) const {
+  const MessageStream& stream = peer.messages;
+  return message.size() <= MessageSlot::capacity && stream.lane_there_ - 1 < ring_lanes_ &&
+         stream.has_greeted_ &&
+         header_of(message).order - stream.received_there_ < MessageRing::slots;
+}
+
+bool ActiveMessages::transmit(Peer& peer, std::span<std::byte> message) {
+  fabric::Endpoint& endpoint = parts_.endpoint;
+  if (has_ring_slot(peer, message)) {
+    const auto [base, key] = peer.messages.inbox_;
+    const std::size_t offset =
+        MessageRing::offset_of(peer.messages.lane_there_, header_of(message).order);
+    if (!endpoint.inject_write({peer.destination(), base + offset, key},
+                               MessageSlot::holding(message).used()))
+      return false;
+    ++parts_.counters[Counter::ring_messages];
+  } else if (message.size() <= parts_.capabilities.inject_size) {
+    if (!endpoint.inject(peer.destination(), message)) return false;
+  } else {
+    Operation& operation = parts_.operations.take(Operation::Kind::send, &peer, message.data());
+    if (endpoint.send(peer.destination(), message, parts_.buffers.descriptor(), operation))
+      return true;
+    parts_.operations.give_back(operation);
+    return false;
+  }
+  parts_.buffers.give_back(message.data());
+  return true;
+}
+
+bool ActiveMessages::transmit_backlog(Peer& peer) {
+  auto& backlog = peer.messages.backlog_;
+  while (!backlog.empty() && greet(peer) && transmit(peer, backlog.front())) backlog.pop_front();
+  return backlog.empty();
+}
+
+void ActiveMessages::on_sent(Operation& send) {
+  parts_.buffers.give_back(send.buffer);
+  parts_.operations.give_back(send);
+}
+
+void ActiveMessages::post_receive(Operation& receive) {
+  if (!parts_.endpoint.receive({receive.buffer, message_capacity}, parts_.buffers.descriptor(),
+                               receive))
+    unposted_.push_back(&receive);
+}
+
+void ActiveMessages::mark_stuck(Peer& peer) {
+  if (!std::exchange(peer.messages.is_stuck_, true)) stuck_.push_back(&peer);
+}
+
+// Delivering may send a reply, but only to a peer that is listed already.
+void ActiveMessages::retry() {
+  for (Operation* const receive : std::exchange(unposted_, {})) post_receive(*receive);
+  std::erase_if(stuck_, [&](Peer* peer) {
+    deliver_held(*peer);
+    peer->messages.is_stuck_ = !transmit_backlog(*peer) || !peer->messages.held_.empty();
+    return !peer->messages.is_stuck_;
+  });
+}
+
+void ActiveMessages::on_received(Operation& receive, std::size_t size) {
+  const std::span<const std::byte> message(receive.buffer, size <= message_capacity ? size : 0);
+  if (const auto header = decode_header(message, parts_.network.secret())) {
+    if (header->source.pe() >= parts_.network.settings().job_size) refuse(size);
+    Peer& source = parts_.peers.at(header->source);
+    if (header->order != source.messages.next_in_ && source.lane() <= ring_lanes_)
+      read_ring(source);
+    accept(source, *header, message);
+  } else {
+    ++parts_.counters[Counter::stray_messages];
+  }
+  post_receive(receive);
+}
+
+MessageRing ActiveMessages::ring_of(const Peer& peer) const {
+  return {inbox_.data(), peer.lane(), peer.messages.next_in_};
+}
+
+bool ActiveMessages::read_rings() {
+  const auto peers = parts_.peers.all();
+  bool any = false;
+  for (const auto& peer : peers.first(std::min(peers.size(), ring_lanes_))) {
+    if (!ring_of(*peer).is_empty()) any = read_ring(*peer) || any;
+  }
+  return any;
+}
+
+bool ActiveMessages::read_ring(Peer& peer) {
+  bool any = false;
+  for (MessageSlot copy; const auto message = ring_of(peer).take(copy); any = true) {
+    const auto header = decode_header(*message, parts_.network.secret());
+    if (!header) refuse(message->size());
+    accept(peer, *header, *message);
+  }
+  return any;
+}
+
+void ActiveMessages::accept(Peer& source, const Header& header,
+                            std::span<const std::byte> message) {
+  ++parts_.counters[Counter::messages_received];
+  source.life.hear();
+  if (header.order == source.messages.next_in_ && deliver(source, message)) return;
+  source.messages.held_[header.order].assign(message.begin(), message.end());
+  mark_stuck(source);
+}
+
+void ActiveMessages::deliver_held(Peer& peer) {
+  auto& held = peer.messages.held_;
+  for (;;) {
+    const auto next = held.find(peer.messages.next_in_);
+    if (next == held.end() || !deliver(peer, next->second)) return;
+    held.erase(next);
+  }
+}
+
+bool ActiveMessages::deliver(Peer& peer, std::span<const std::byte> message) {
+  MessageStream& stream = peer.messages;
+  const Header header = header_of(message);
+  const auto body = message.subspan(sizeof header);
+  const bool is_batch = header.kind == MessageKind::batch;
+  const bool needs_buffer = is_batch || header.ack == Ack::wanted;
+  if (needs_buffer && !parts_.buffers.has(Purpose::reply)) return false;
+  if (stream.is_greeted() == (header.kind == MessageKind::greeting)) refuse(message.size());
+
+  std::byte* const reply = needs_buffer ? parts_.buffers.take() : nullptr;
+  const auto [verdict, reply_size] =
+      header.kind == MessageKind::greeting
+          ? MessageHandler::Outcome{take_greeting(peer, body)}
+          : handler_.handle(peer, header.kind, body, is_batch ? reply + sizeof header : nullptr);
+  if (verdict == Verdict::accepted) {
+    // A reply's data is in place before its batch counts as applied.
+    if (!peer.ordering.acknowledge(header.applied)) refuse(message.size());
+    stream.received_there_ = header.received;
+    ++stream.next_in_;
+    if (is_batch) ++stream.batches_applied_here_;
+  }
+  if (verdict == Verdict::accepted && header.ack == Ack::wanted) {
+    send(peer, {reply, sizeof header + reply_size}, MessageKind::reply, Ack::optional);
+  } else if (needs_buffer) {
+    parts_.buffers.give_back(reply);
+  }
+  if (verdict == Verdict::malformed) refuse(message.size());
+  return verdict == Verdict::accepted;
+}
+
+Verdict ActiveMessages::take_greeting(Peer& peer, std::span<const std::byte> card) {
+  const std::uint64_t lane = decode_number(card, Field::lane).value_or(0);
+  const auto inbox = decode_field(card, Field::inbox);
+  const auto address = decode_field(card, Field::address);
+  if (lane == 0 || !inbox || peer.is_guest() != address.has_value()) return Verdict::malformed;
+  if (address) parts_.peers.set_address(peer, *address);
+  peer.messages.lane_there_ = lane;
+  peer.messages.inbox_ = parts_.endpoint.domain().import_region(*inbox);
+  return Verdict::accepted;
+}
+
+}  // namespace twill::net

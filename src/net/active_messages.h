@@ -1,0 +1,99 @@
+// Messages that their target acts on. Each peer gets them once and in order, whatever order the
+// provider keeps and whether they go by a send or through a ring.
+//
+// Invariants: a greeting is message 0 each way, and nothing leaves before it. A peer is listed as
+// stuck while it has a backlog or held messages.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "net/message_ring.h"
+#include "net/worker_parts.h"
+
+namespace twill::net {
+
+enum class Verdict : std::uint8_t { accepted, early, malformed };
+
+class MessageHandler {
+ public:
+  struct Outcome {
+    Verdict verdict;  // An early message is offered again later.
+    std::size_t reply_size = 0;
+  };
+
+  virtual ~MessageHandler() = default;
+  // For a batch, `reply` has room for a body.
+  virtual Outcome handle(Peer& source, MessageKind kind, std::span<const std::byte> body,
+                         std::byte* reply) = 0;
+};
+
+// The messages to and from one peer.
+class MessageStream {
+ public:
+  bool has_backlog() const { return !backlog_.empty(); }
+  // The peer's greeting brings the next two.
+  bool is_greeted() const { return lane_there_ != 0; }
+  std::uint64_t lane_there() const { return lane_there_; }
+  fabric::RemoteRegion inbox() const { return inbox_; }
+
+ private:
+  friend class ActiveMessages;
+
+  std::uint32_t next_out_ = 1;
+  std::uint32_t received_there_ = 0;
+  std::uint32_t next_in_ = 0;
+  std::uint16_t batches_applied_here_ = 0;
+  bool has_greeted_ = false;
+  bool is_stuck_ = false;
+  std::uint64_t lane_there_ = 0;
+  fabric::RemoteRegion inbox_;
+  std::deque<std::span<std::byte>> backlog_;              // Not yet taken by the provider.
+  std::map<std::uint32_t, std::vector<std::byte>> held_;  // Early, or lacking a buffer to reply.
+};
+
+class ActiveMessages {
+ public:
+  static constexpr std::size_t receive_buffers = 32;
+
+  ActiveMessages(const WorkerParts& parts, WorkerId me, MessageHandler& handler);
+
+  // `message` starts a buffer of the pool, with room for the header. The buffer is taken over.
+  void send(Peer& peer, std::span<std::byte> message, MessageKind kind, Ack ack);
+
+  void on_sent(Operation& send);
+  // A failed receive has size 0.
+  void on_received(Operation& receive, std::size_t size);
+  // Returns whether there were any messages.
+  bool read_rings();
+  bool has_retries() const { return !stuck_.empty() || !unposted_.empty(); }
+  void retry();
+
+ private:
+  bool transmit(Peer& peer, std::span<std::byte> message);
+  bool transmit_backlog(Peer& peer);
+  bool greet(Peer& peer);
+  bool has_ring_slot(const Peer& peer, std::span<const std::byte> message) const;
+  void post_receive(Operation& receive);
+  void mark_stuck(Peer& peer);
+
+  MessageRing ring_of(const Peer& peer) const;
+  bool read_ring(Peer& peer);
+  void accept(Peer& source, const Header& header, std::span<const std::byte> message);
+  void deliver_held(Peer& peer);
+  bool deliver(Peer& peer, std::span<const std::byte> message);
+  Verdict take_greeting(Peer& peer, std::span<const std::byte> card);
+
+  WorkerParts parts_;
+  WorkerId me_;
+  MessageHandler& handler_;
+  std::size_t ring_lanes_;
+  std::span<std::byte> inbox_;
+  fabric::Bytes card_;  // What all greetings say.
+  std::vector<Peer*> stuck_;
+  std::vector<Operation*> unposted_;
+};
+
+}  // namespace twill::net

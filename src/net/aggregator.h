@@ -1,0 +1,100 @@
+// Batching: gathers small operations into one message for each peer, and decides when to.
+//
+// Invariants: a peer with an open batch is listed as open. Its destinations are those of the
+// results of all batches that have no reply yet, in order.
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "net/active_messages.h"
+#include "net/batch.h"
+#include "net/burst_detector.h"
+
+namespace twill::net {
+
+// The batch that is being filled for one peer.
+class OpenBatch {
+ public:
+  bool is_open() const { return writer_.is_open(); }
+  bool fits(Room room) const { return writer_.fits(room); }
+  bool has_signal() const { return has_signal_; }
+
+  // The batch has room for these.
+  [[gnu::always_inline]] void add_put(Location to, std::span<const std::byte> data,
+                                      EntryKind kind = EntryKind::put) {
+    writer_.add_put(to, data.data(), data.size(), kind);
+  }
+  [[gnu::always_inline]] void add_get(std::span<std::byte> data, Location from) {
+    writer_.add_get(from, data.size());
+    destinations_.push_back(data);
+  }
+  // `result` is null for an atomic that does not fetch.
+  [[gnu::always_inline]] void add_atomic(Location at, const Atomic& atomic, void* result) {
+    writer_.add_atomic(at, atomic, result != nullptr);
+    if (result != nullptr) destinations_.emplace_back(static_cast<std::byte*>(result), atomic.size);
+  }
+  void add_signal(Location at, const Atomic& signal) {
+    add_atomic(at, signal, nullptr);
+    has_signal_ = true;
+  }
+
+ private:
+  friend class Aggregator;
+
+  BatchWriter writer_;
+  Streak streak_;
+  bool has_signal_ = false;
+  bool is_listed_ = false;
+  std::size_t size_at_fence_ = 0;
+  std::deque<std::span<std::byte>> destinations_;
+};
+
+class Aggregator {
+ public:
+  // The largest operation that is worth batching; 0 if batching is off.
+  static std::size_t limit_for(const Network& network);
+
+  Aggregator(const WorkerParts& parts, ActiveMessages& messages);
+
+  // Counts a small operation that has joined no batch yet, and says whether it should.
+  bool should_batch(Peer& peer, bool fetches, bool in_session);
+  // Counts one that has joined an open batch. Returns how many there have been in all.
+  std::uint64_t count(OpenBatch& batch) {
+    bursts_.count(batch.streak_);
+    return bursts_.operations();
+  }
+  std::uint64_t operations() const { return bursts_.operations(); }
+  // Follows an operation that left at once.
+  void note_post() { bursts_.posted(now()); }
+  // The program waits or pauses, so its next operation is a lone one.
+  void end_burst() { bursts_.end_run(); }
+
+  // Whether a fence has asked that the next entry be the batch's last. It forgets the request.
+  static bool must_end(OpenBatch& batch) { return batch.writer_.resume(); }
+  // Sees to it that the peer's batch is open and has room. Like the next two, it returns false if
+  // the window is full or the pool is empty.
+  bool make_room(Peer& peer, Room room);
+  // Sends the open batch, and sees to it that an acknowledgement will cover all so far.
+  bool request_ack(Peer& peer);
+  // Asks for an acknowledgement even if there is nothing to acknowledge.
+  bool ping(Peer& peer);
+
+  void send(Peer& peer, Ack ack);
+  void send_all();
+  bool has_open_batches() const { return !open_.empty(); }
+  // After many operations and a fence comes a flag, which should not wait for the batch to fill.
+  void end_long_batches();
+
+  static Verdict take_reply(Peer& peer, std::span<const std::byte> body);
+
+ private:
+  void open(Peer& peer);
+
+  WorkerParts parts_;
+  ActiveMessages& messages_;
+  BurstDetector bursts_;
+  std::vector<Peer*> open_;  // Some of these may have been sent.
+};
+
+}  // namespace twill::net

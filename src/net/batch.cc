@@ -1,0 +1,139 @@
+#include "net/batch.h"
+
+namespace twill::net {
+namespace {
+
+Atomic atomic_of(const Entry& entry) {
+  Atomic atomic = entry.operation();
+  atomic.operand = entry.payload_word();
+  if (atomic.op == AtomicOp::compare_swap) atomic.expected = entry.payload_word(1);
+  return atomic;
+}
+
+// What entries must meet that differ only in their offsets. Most of a batch's do.
+struct Rule {
+  std::uint64_t shape;
+  Room room;
+  std::size_t last_offset;
+  std::size_t misalignment;
+  const std::byte* base;
+};
+
+std::optional<Rule> rule_for(const Entry& entry, const Segments& segments, bool has_device) {
+  const Location at = entry.at();
+  if (index_of(at.segment) >= index_of(SegmentId::constants)) return std::nullopt;
+  if (at.on_device() && !has_device) return std::nullopt;
+  std::size_t reach = entry.size();
+  std::size_t misalignment = 0;
+  bool writes = true;
+  Room room = Room::for_put(reach);
+  if (entry.kind() == EntryKind::atomic) {
+    const Atomic atomic = entry.operation();
+    if (atomic.op > AtomicOp::bit_xor) return std::nullopt;
+    reach = atomic.size;
+    misalignment = reach - 1;
+    writes = atomic.op != AtomicOp::fetch;
+    room = Room::for_atomic(atomic, entry.fetches());
+  } else if (entry.kind() == EntryKind::get) {
+    writes = false;
+    room = Room::for_get(reach);
+  } else if (entry.kind() != EntryKind::put) {
+    if (entry.kind() != EntryKind::request || !at.on_device()) return std::nullopt;
+    reach = 1;
+  }
+  const std::span<const std::byte> storage = segments[at.segment].storage;
+  if (reach == 0 || reach > storage.size() || (writes && !is_writable(at.segment)))
+    return std::nullopt;
+  return Rule{entry.shape(), room, storage.size() - reach, misalignment, storage.data()};
+}
+
+// It also starts to load each target: atomics would otherwise meet their cache misses one by one.
+bool is_well_formed(std::span<const std::byte> body, const Segments& segments, bool has_device) {
+  if (body.size() % word_size != 0) return false;
+  std::size_t results = 0;
+  while (!body.empty()) {
+    const std::optional<Rule> rule = rule_for(Entry(body.data()), segments, has_device);
+    if (!rule) return false;
+    do {
+      const std::size_t offset = Entry(body.data()).at().offset;
+      if (rule->room.entry > body.size() || offset > rule->last_offset ||
+          (offset & rule->misalignment) != 0)
+        return false;
+      __builtin_prefetch(rule->base + offset);
+      results += rule->room.result;
+      body = body.subspan(rule->room.entry);
+    } while (!body.empty() && Entry(body.data()).shape() == rule->shape);
+  }
+  return results <= body_capacity;
+}
+
+// The commonest runs, in loops whose next entry does not wait for this one to be decoded. Returns
+// the rest of the body.
+template <typename Apply>
+std::span<const std::byte> apply_run(std::span<const std::byte> body, const Segments& segments,
+                                     const Apply& apply) {
+  const Entry first(body.data());
+  std::byte* const base = segments[first.at().segment].storage.data();
+  do {
+    const Entry entry(body.data());
+    apply(reinterpret_cast<std::uint64_t*>(base + entry.at().offset), entry.payload_word());
+    body = body.subspan(2 * word_size);
+  } while (!body.empty() && Entry(body.data()).shape() == first.shape());
+  return body;
+}
+
+}  // namespace
+
+std::optional<std::size_t> apply_batch(std::span<const std::byte> body, const Segments& segments,
+                                       DeviceServer* device, std::byte* results) {
+  if (!is_well_formed(body, segments, device != nullptr)) return std::nullopt;
+  std::byte* result = results;
+  while (!body.empty()) {
+    const Entry entry(body.data());
+    const Location at = entry.at();
+    const std::size_t size = entry.size();
+    if (!at.on_device() && entry.kind() == EntryKind::put && size == word_size) {
+      body = apply_run(body, segments, [](void* target, std::uint64_t value) {
+        shm::order_stores();
+        std::memcpy(target, &value, sizeof value);
+      });
+      continue;
+    }
+    if (!at.on_device() && entry.kind() == EntryKind::atomic && !entry.fetches() &&
+        entry.operation().size == word_size && entry.operation().op != AtomicOp::compare_swap) {
+      body = apply_run(body, segments,
+                       [op = entry.operation().op](std::uint64_t* target, std::uint64_t operand) {
+                         execute(op, target, operand, {});
+                       });
+      continue;
+    }
+    Room room = Room::for_put(size);
+    if (entry.kind() == EntryKind::atomic) {
+      const Atomic atomic = atomic_of(entry);
+      const std::uint64_t old = at.on_device() ? device->atomic(at.offset, atomic)
+                                               : execute(atomic, segments.address(at));
+      room = Room::for_atomic(atomic, entry.fetches());
+      if (entry.fetches()) store_word(result, old, atomic.size);
+    } else if (entry.kind() == EntryKind::get) {
+      room = Room::for_get(size);
+      if (at.on_device()) {
+        device->read(at.offset, {result, size});
+      } else {
+        shm::copy(result, segments.address(at), size);
+      }
+    } else if (!at.on_device()) {
+      // The sender does not record its fences, so every put is ordered.
+      shm::order_stores();
+      shm::copy(segments.address(at), entry.payload(), size);
+    } else if (entry.kind() == EntryKind::put) {
+      device->write(at.offset, {entry.payload(), size});
+    } else if (!device->serve(at.offset, {entry.payload(), size})) {
+      return std::nullopt;
+    }
+    result += room.result;
+    body = body.subspan(room.entry);
+  }
+  return static_cast<std::size_t>(result - results);
+}
+
+}  // namespace twill::net

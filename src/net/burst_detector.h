@@ -1,0 +1,67 @@
+// Tells a stream of small operations, which is worth batching, from lone ones, which must leave at
+// once. A run is a row of operations with no wait and no pause between them.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "base/clock.h"
+
+namespace twill::net {
+
+// One peer's share of the latest run.
+struct Streak {
+  std::uint64_t run = 0;
+  std::uint64_t length = 0;
+  bool last_was_long = false;
+};
+
+class BurstDetector {
+ public:
+  explicit BurstDetector(Clock::duration longest_gap) : longest_gap_(longest_gap) {}
+
+  void end_run() { ++run_; }
+
+  // For an operation that joins an open batch, which is not worth a look at the clock.
+  void count(Streak& streak) {
+    ++streak.length;
+    ++operations_;
+  }
+  std::uint64_t operations() const { return operations_; }
+
+  // Counts an operation for which no batch is open, and says whether it should open one. One that
+  // fetches is of no use before quiet, so it loses little by waiting.
+  bool opens_batch(Streak& streak, bool fetches, Clock::time_point now) {
+    const auto gaps = static_cast<Clock::rep>(++operations_ - operations_at_look_);
+    if (now - last_look_ > longest_gap_ * gaps + post_time_) end_run();
+    last_look_ = now;
+    post_time_ = {};
+    operations_at_look_ = operations_;
+    if (streak.run != run_) streak = {run_, 0, streak.length >= long_streak};
+    const std::uint64_t direct = !streak.last_was_long ? 3 : fetches ? 0 : 1;
+    is_posting_ = ++streak.length <= direct;
+    return !is_posting_;
+  }
+
+  // Follows an operation that left at once. The time that posting took is no pause of the
+  // program's, and on a slow fabric neither is a pause that is shorter than that.
+  void posted(Clock::time_point now) {
+    if (!std::exchange(is_posting_, false)) return;
+    post_time_ = std::min<Clock::duration>(now - std::exchange(last_look_, now),
+                                           std::chrono::milliseconds(1));
+  }
+
+ private:
+  static constexpr std::uint64_t long_streak = 8;
+
+  Clock::duration longest_gap_;
+  Clock::time_point last_look_;
+  Clock::duration post_time_{};
+  bool is_posting_ = false;
+  std::uint64_t run_ = 1;
+  std::uint64_t operations_ = 0;
+  std::uint64_t operations_at_look_ = 0;
+};
+
+}  // namespace twill::net

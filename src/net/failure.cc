@@ -1,0 +1,18 @@
+#include "net/failure.h"
+
+#include <mutex>
+#include <thread>
+
+namespace twill::net {
+
+void end_job_for(const std::exception& error, std::string_view message) {
+  // Other threads soon meet the same failure, and one message is enough.
+  static std::mutex first;
+  first.lock();
+  // If the peer has died, its launcher knows the cause, and should be the one to end the job.
+  if (dynamic_cast<const PeerLost*>(&error) != nullptr)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1500));
+  fatal(message);
+}
+
+}  // namespace twill::net

@@ -1,0 +1,44 @@
+#include "net/network.h"
+
+#include "base/error.h"
+
+namespace twill::net {
+
+Network::Network(fabric::Choice choice, const Segments& segments, const Settings& settings)
+    : choice_(std::move(choice)),
+      capabilities_(fabric::read_capabilities(*choice_.info)),
+      settings_(settings),
+      segments_(segments) {
+  assert(segments[SegmentId::status].storage.size() >= StatusLayout::size);
+}
+
+std::span<const std::byte> Network::card_of(int pe, const fabric::Bytes& cards) const {
+  const std::size_t length = cards.size() / static_cast<std::size_t>(settings_.job_size);
+  return std::span(cards).subspan(static_cast<std::size_t>(pe) * length, length);
+}
+
+void Network::add_cards(fabric::Bytes cards) {
+  const std::lock_guard lock(mutex_);
+  const auto first = card_of(0, rounds_of_cards_.emplace_back(std::move(cards)));
+  if (const auto secret = decode_number(first, Field::secret)) secret_ = *secret;
+  for (std::size_t index = 0; index < segment_count; ++index) {
+    if (decode_field(first, net::field_of(static_cast<SegmentId>(index)))) exposed_ |= 1U << index;
+  }
+}
+
+std::span<const std::byte> Network::field_of(int pe, Field field) const {
+  const std::lock_guard lock(mutex_);
+  for (const fabric::Bytes& cards : rounds_of_cards_) {
+    if (const auto value = decode_field(card_of(pe, cards), field)) return *value;
+  }
+  throw Error(concat("PE ", pe, " has not published the memory that this PE has.\n",
+                     "Check that all PEs run the same program with one Twill build."));
+}
+
+bool Network::is_on_device(std::span<const std::byte> local) const {
+  if (segments_[SegmentId::device_heap].storage.empty()) return false;
+  const auto at = segments_.locate(local.data());
+  return at && at->on_device();
+}
+
+}  // namespace twill::net

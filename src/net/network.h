@@ -1,0 +1,63 @@
+// What all the workers of a PE have in common: the provider, the job's secret, this PE's memory,
+// and the addresses and keys that the PEs have published. Any thread may read it.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "base/options.h"
+#include "fabric/domain.h"
+#include "net/batch.h"
+
+namespace twill::net {
+
+class Network {
+ public:
+  struct Settings {
+    int my_pe = 0;
+    int job_size = 1;
+    bool many_threads = false;
+    bool batch = true;
+    Seconds timeout{};
+  };
+
+  // Throws Error.
+  Network(fabric::Choice choice, const Segments& segments, const Settings& settings);
+
+  const fabric::Choice& choice() const { return choice_; }
+  const fabric::Capabilities& capabilities() const { return capabilities_; }
+  const Settings& settings() const { return settings_; }
+  const Segments& segments() const { return segments_; }
+
+  // Takes a card from each PE, in order and padded to one length. All have the same fields. The
+  // first cards bring the addresses and the secret, and come before any traffic.
+  void add_cards(fabric::Bytes cards);
+  // The PE has published the field.
+  std::span<const std::byte> field_of(int pe, Field field) const;
+  // Direct transfers reach only such a segment.
+  bool is_exposed(SegmentId segment) const {
+    return (exposed_.load(std::memory_order_acquire) >> index_of(segment) & 1) != 0;
+  }
+  std::uint64_t secret() const { return secret_; }
+
+  DeviceServer* device_server() const { return device_server_.load(std::memory_order_acquire); }
+  void set_device_server(DeviceServer* server) { device_server_ = server; }
+  bool is_on_device(std::span<const std::byte> local) const;
+
+ private:
+  std::span<const std::byte> card_of(int pe, const fabric::Bytes& cards) const;
+
+  fabric::Choice choice_;
+  fabric::Capabilities capabilities_;
+  Settings settings_;
+  const Segments& segments_;
+  std::uint64_t secret_ = 0;
+  std::atomic<unsigned> exposed_{0};
+  std::atomic<DeviceServer*> device_server_{nullptr};
+  mutable std::mutex mutex_;  // Guards the next. A worker asks once for each peer and field.
+  std::vector<fabric::Bytes> rounds_of_cards_;
+};
+
+}  // namespace twill::net

@@ -1,0 +1,29 @@
+// The record of something that was posted to the provider, and will complete.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "fabric/endpoint.h"
+#include "net/wire.h"
+
+namespace twill::net {
+
+class Peer;
+
+struct Operation : fabric::Request {
+  enum class Kind : std::uint8_t { transfer, send, receive };
+
+  Kind kind = Kind::transfer;
+  Peer* peer = nullptr;
+  std::byte* buffer = nullptr;  // From the pool, and given back on completion.
+  std::span<std::byte> result;  // Gets the buffer's bytes.
+  fabric::Registration registration;
+  WriteMarker marker;
+  // Its place among the peer's transfers.
+  std::uint64_t number = 0;
+  Operation* older = nullptr;
+  Operation* newer = nullptr;
+};
+
+}  // namespace twill::net

@@ -1,0 +1,62 @@
+#include "net/peer_ordering.h"
+
+namespace twill::net {
+
+void PeerOrdering::note_lone_put(WriteMarker range) {
+  assert(open_);
+  lone_puts_ = {lone_puts_.end == 0 ? range.start : std::min(lone_puts_.start, range.start),
+                std::max(lone_puts_.end, range.end)};
+}
+
+Ack PeerOrdering::send_batch(Ack ack) {
+  assert(open_);
+  open_ = false;
+  if (++sent_ - std::max(asked_, applied_) >= window / 2) ack = Ack::wanted;
+  if (ack == Ack::wanted) ask();
+  // Writes go unproven only on an ordered fabric. The batch follows them, so it proves them too.
+  has_unproven_writes_ = false;
+  return ack;
+}
+
+bool PeerOrdering::acknowledge(std::uint16_t applied) {
+  const auto newly = static_cast<std::uint16_t>(applied - applied_);
+  if (newly > sent_ - applied_) return false;
+  applied_ += newly;
+  if (!has_batches()) {
+    has_batched_put_ = false;
+    lone_puts_ = {};
+  }
+  return true;
+}
+
+void PeerOrdering::post_write(Operation& operation, Proof proof) {
+  post_other(operation);
+  has_unproven_writes_ = proof == Proof::none;
+}
+
+void PeerOrdering::post_read(Operation& operation) {
+  post_other(operation);
+  has_unproven_writes_ = false;
+}
+
+void PeerOrdering::post_other(Operation& operation) {
+  operation.number = ++issued_;
+  operation.older = newest_;
+  operation.newer = nullptr;
+  (newest_ != nullptr ? newest_->newer : oldest_) = &operation;
+  newest_ = &operation;
+}
+
+void PeerOrdering::complete(const Operation& operation) {
+  assert(oldest_ != nullptr && oldest_->number <= operation.number && operation.number <= issued_);
+  (operation.older != nullptr ? operation.older->newer : oldest_) = operation.newer;
+  (operation.newer != nullptr ? operation.newer->older : newest_) = operation.older;
+}
+
+// Entries may have joined the open batch since the fence. Waiting for them too does no harm.
+void PeerOrdering::see_fences(std::uint64_t fences) {
+  assert(fences >= fences_seen_);
+  if (std::exchange(fences_seen_, fences) != fences) fenced_ = sent_ + (open_ ? 1 : 0);
+}
+
+}  // namespace twill::net

@@ -1,0 +1,108 @@
+// What is in flight to one peer, and what fence and quiet must wait for.
+//
+// Operations go two ways. Batches are applied by the peer's CPU, in order, and acknowledged by
+// count. Direct transfers complete in any order, and may overtake a batch but not the reverse.
+//
+// Invariants: applied <= sent, and asked <= sent. Pending transfers are listed by rising number.
+#pragma once
+
+#include <algorithm>
+#include <cassert>
+#include <cstdint>
+#include <utility>
+
+#include "net/operation.h"
+
+namespace twill::net {
+
+class PeerOrdering {
+ public:
+  // Done when the transfers and batches up to these numbers are.
+  struct Ticket {
+    std::uint64_t transfers = 0;
+    std::uint64_t batches = 0;
+  };
+
+  // --- Batches.
+  bool may_open_batch() const { return sent_ - applied_ < window; }
+  void open_batch() {
+    assert(!open_);
+    open_ = true;
+  }
+  void note_batched_put() { has_batched_put_ = true; }
+  // Unlike a batched put, this holds back only the direct writes that overlap it.
+  void note_lone_put(WriteMarker range);
+  // Returns whether it asks for an acknowledgement, which it must once half the window has not.
+  Ack send_batch(Ack ack);
+  // Whether an acknowledgement will come for all batches.
+  bool has_asked_for_all() const { return !open_ && std::max(asked_, applied_) == sent_; }
+  // For another message that asks, behind all that were sent.
+  void ask() { asked_ = sent_; }
+  // Takes the low bits of the peer's count. False if that many were never sent.
+  bool acknowledge(std::uint16_t applied);
+
+  // --- Direct transfers.
+  enum class Proof : bool { none, by_completion };
+  void post_write(Operation& operation, Proof proof);
+  void inject_write() { has_unproven_writes_ = true; }
+  // A read comes back only after the writes before it have landed.
+  void post_read(Operation& operation);
+  // For a write whose landing nobody waits for.
+  void post_other(Operation& operation);
+  void complete(const Operation& operation);
+  bool has_unproven_writes() const { return has_unproven_writes_; }
+
+  // --- Fence. `fences` counts the worker's, and is shown before each operation joins no batch.
+  void see_fences(std::uint64_t fences);
+  bool has_batches() const { return open_ || applied_ != sent_; }
+  bool has_fenced_batches() const { return applied_ < fenced_; }
+  // Whether a direct write must first wait for the batches.
+  bool would_overtake(WriteMarker write) const {
+    return has_fenced_batches() || has_batched_put_ || lone_puts_.overlaps(write);
+  }
+
+  // --- Quiet.
+  Ticket all_transfers() const { return {issued_, 0}; }
+  Ticket all_batches() const { return {0, sent_}; }
+  bool is_done(Ticket ticket) const {
+    return (oldest_ == nullptr || oldest_->number > ticket.transfers) && applied_ >= ticket.batches;
+  }
+  bool is_quiet() const {
+    return !has_batches() && oldest_ == nullptr && !has_unproven_writes_ && paused_threads_ == 0;
+  }
+  bool awaits_peer() const { return oldest_ != nullptr || asked_ > applied_; }
+  // A thread that has let go of the lock may be about to post an operation.
+  void pause_thread() { ++paused_threads_; }
+  void resume_thread() {
+    assert(paused_threads_ > 0);
+    --paused_threads_;
+  }
+
+  // Counts a lone update, and tells whether the program called quiet after that many the last time.
+  // Proof of delivery then saves quiet a round trip; otherwise it costs the peer a message.
+  bool expects_quiet() { return ++updates_since_quiet_ == updates_before_quiet_; }
+  void note_quiet() {
+    if (updates_since_quiet_ != 0) updates_before_quiet_ = std::exchange(updates_since_quiet_, 0);
+  }
+
+ private:
+  static constexpr std::uint64_t window = 16;
+
+  bool open_ = false;
+  bool has_batched_put_ = false;
+  bool has_unproven_writes_ = false;  // Nothing in flight will show that they have landed.
+  unsigned paused_threads_ = 0;
+  std::uint64_t sent_ = 0;
+  std::uint64_t asked_ = 0;
+  std::uint64_t applied_ = 0;
+  WriteMarker lone_puts_;  // Spans those that are not acknowledged.
+  std::uint64_t fences_seen_ = 0;
+  std::uint64_t fenced_ = 0;  // This many batches come before the last fence.
+  std::uint64_t issued_ = 0;
+  Operation* oldest_ = nullptr;
+  Operation* newest_ = nullptr;
+  unsigned updates_since_quiet_ = 0;
+  unsigned updates_before_quiet_ = 0;
+};
+
+}  // namespace twill::net

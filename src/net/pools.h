@@ -1,0 +1,89 @@
+// A worker's bounded stores of message buffers and of operation records.
+#pragma once
+
+#include <sys/mman.h>
+
+#include <cassert>
+#include <deque>
+#include <vector>
+
+#include "base/handles.h"
+#include "net/operation.h"
+
+namespace twill::net {
+
+class BufferPool {
+ public:
+  // How many buffers each purpose must leave. Replies get some that new operations cannot, so that
+  // two PEs that flood each other both go on; and no reply leaves before its greeting.
+  enum class Purpose : std::uint8_t { greeting = 0, reply = 2, own_operation = 18 };
+
+  explicit BufferPool(std::size_t count)
+      : memory_(Mapping::anonymous((count + 1) * message_capacity)) {
+    for (std::size_t i = count; i > 0; --i) free_.push_back(memory_.data() + i * message_capacity);
+  }
+
+  void register_with(fabric::Endpoint& endpoint) {
+    descriptor_ = endpoint.register_memory(memory_.bytes(), fabric::Exposure::local).descriptor;
+  }
+  void* descriptor() const { return descriptor_; }
+
+  bool has(Purpose purpose) const { return free_.size() > static_cast<std::size_t>(purpose); }
+
+  // The most recently used first: it is in the cache, and the rest may stay untouched.
+  std::byte* take() {
+    assert(!free_.empty());
+    std::byte* const buffer = free_.back();
+    free_.pop_back();
+    return buffer;
+  }
+  void give_back(std::byte* buffer) {
+    assert(buffer > memory_.data() && buffer < memory_.data() + memory_.size());
+    free_.push_back(buffer);
+  }
+
+  // Memory for peers to write to, which lasts as long as the pool. Throws Error.
+  std::span<std::byte> add_inbox(std::size_t size) {
+    const std::span<std::byte> inbox = inboxes_.emplace_back(Mapping::anonymous(size)).bytes();
+    // Most of it is never touched.
+    madvise(inbox.data(), inbox.size(), MADV_NOHUGEPAGE);
+    return inbox;
+  }
+
+  // For reads whose data nobody wants.
+  std::span<std::byte> sink() const { return memory_.bytes().first(1); }
+
+ private:
+  Mapping memory_;
+  std::vector<Mapping> inboxes_;
+  std::vector<std::byte*> free_;
+  void* descriptor_ = nullptr;
+};
+
+class OperationPool {
+ public:
+  // Some providers queue without limit.
+  bool has_room() const { return in_use() < 1024; }
+  std::size_t in_use() const { return all_.size() - free_.size(); }
+
+  Operation& take(Operation::Kind kind, Peer* peer, std::byte* buffer = nullptr) {
+    if (free_.empty()) free_.push_back(&all_.emplace_back());
+    Operation& operation = *free_.back();
+    free_.pop_back();
+    operation.kind = kind;
+    operation.peer = peer;
+    operation.buffer = buffer;
+    operation.result = {};
+    return operation;
+  }
+  void give_back(Operation& operation) {
+    assert(!operation.registration.handle);
+    free_.push_back(&operation);
+  }
+
+ private:
+  std::deque<Operation> all_;
+  std::vector<Operation*> free_;
+};
+
+}  // namespace twill::net

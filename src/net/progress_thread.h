@@ -1,0 +1,37 @@
+// Serves a worker while the program stays out of the library: it applies what peers send, and sends
+// the batches that the program left open. A failure that it meets ends the job.
+#pragma once
+
+#include <atomic>
+#include <thread>
+
+#include "net/worker.h"
+
+namespace twill::net {
+
+class ProgressThread {
+ public:
+  // Throws Error.
+  explicit ProgressThread(Worker& worker);
+  ProgressThread(const ProgressThread&) = delete;
+  ProgressThread& operator=(const ProgressThread&) = delete;
+  ~ProgressThread() { stop(); }
+
+  // The worker may still ring its bell, so the object must outlast the worker's use.
+  void stop();
+  // Once the process has other workers, their sockets cannot be told from this one's.
+  void stop_watching_sockets() { watches_sockets_ = false; }
+
+ private:
+  void run();
+  void serve_while_claimed();
+
+  Worker& worker_;
+  WakeUps wake_ups_;
+  std::vector<std::span<const std::byte>> socket_addresses_;  // By PE, if it may watch sockets.
+  std::atomic<bool> watches_sockets_{true};
+  std::atomic<bool> stopping_{false};
+  std::thread thread_;
+};
+
+}  // namespace twill::net

@@ -1,0 +1,32 @@
+// How a worker's users reach its progress thread.
+#pragma once
+
+#include <chrono>
+
+#include "base/handles.h"
+
+namespace twill::net {
+
+class WakeUps {
+ public:
+  // Each look takes some microseconds from the PE, whose core the progress thread usually shares.
+  static constexpr std::chrono::milliseconds look_interval{2};
+
+  enum class Woken : std::uint8_t { by_time, by_bell, by_event };
+
+  // Throws Error.
+  WakeUps();
+
+  void ring_bell() const;
+  // It goes off after the look interval. Setting it also silences it.
+  void set_alarm() const;
+  int alarm() const { return alarm_.get(); }
+  // Until the bell rings or `event` is readable. The time is under a second.
+  Woken sleep(int event, std::chrono::nanoseconds time) const;
+
+ private:
+  UniqueFd bell_;
+  UniqueFd alarm_;
+};
+
+}  // namespace twill::net

@@ -1,0 +1,210 @@
+// Every byte layout that crosses the network. All PEs of a job run one build on one architecture.
+// A decoder takes any bytes, and returns nothing for those that are not what it decodes.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/handles.h"
+#include "memory/atomic.h"
+#include "memory/segment.h"
+
+namespace twill::net {
+
+inline constexpr std::size_t word_size = sizeof(std::uint64_t);
+
+// --- Active messages: a Header, then a body.
+
+// The most that RxM sends in one piece.
+inline constexpr std::size_t message_capacity = 16384;
+
+// Worker 0 is the one that a PE's contexts share, and the only one that serves its memory.
+class WorkerId {
+ public:
+  static constexpr unsigned most_workers = 256;
+
+  WorkerId() = default;
+  explicit WorkerId(int pe, unsigned index = 0)
+      : packed_(static_cast<std::uint32_t>(pe) * most_workers + index) {}
+
+  int pe() const { return static_cast<int>(packed_ / most_workers); }
+  bool is_shared() const { return packed_ % most_workers == 0; }
+  std::uint32_t packed() const { return packed_; }
+
+ private:
+  std::uint32_t packed_ = 0;
+};
+
+enum class MessageKind : std::uint8_t {
+  greeting,    // A card. It is the first message each way.
+  batch,       // Entries.
+  reply,       // What a batch fetched. With no body it is an acknowledgement.
+  collective,  // A CollectiveHeader and a payload.
+  overflow,    // The card of a region, for the receiver's long collective messages.
+};
+
+enum class Ack : std::uint8_t { optional, wanted };
+
+struct Header {
+  std::uint64_t secret;  // The job's.
+  WorkerId source;
+  std::uint32_t order;     // Counts all messages from the source to this target.
+  std::uint32_t received;  // How many of this target's messages the source has handled.
+  std::uint16_t applied;   // How many of this target's batches the source has applied.
+  MessageKind kind;
+  Ack ack;
+};
+
+inline constexpr std::size_t body_capacity = message_capacity - sizeof(Header);
+
+// Nothing for a message that lacks the secret.
+std::optional<Header> decode_header(std::span<const std::byte> message, std::uint64_t secret);
+
+// --- Cards: fields of any length, as PEs exchange at start-up and in greetings. Zeros may follow.
+
+enum class Field : std::uint8_t { end, address, secret, lane, inbox, first_segment };
+
+constexpr Field field_of(SegmentId segment) {
+  return static_cast<Field>(static_cast<std::size_t>(Field::first_segment) + index_of(segment));
+}
+
+void add_field(std::vector<std::byte>& card, Field field, std::span<const std::byte> value);
+std::optional<std::span<const std::byte>> decode_field(std::span<const std::byte> card,
+                                                       Field field);
+
+void add_number(std::vector<std::byte>& card, Field field, std::uint64_t number);
+std::optional<std::uint64_t> decode_number(std::span<const std::byte> card, Field field);
+
+// --- The entries of a batch: a word with the kind, size, segment and offset, then a payload that
+// is padded to whole words.
+
+enum class EntryKind : std::uint8_t { put, get, atomic, request };
+
+inline constexpr std::size_t max_payload = body_capacity - word_size;
+
+class Entry {
+ public:
+  static std::uint64_t encode(EntryKind kind, Location at, std::uint64_t size) {
+    return static_cast<std::uint64_t>(kind) << kind_shift | size << size_shift | at.packed();
+  }
+  static std::uint64_t encode(Location at, const Atomic& atomic, bool fetches) {
+    return encode(EntryKind::atomic, at,
+                  static_cast<unsigned>(atomic.op) | (atomic.size == 8 ? wide_flag : 0) |
+                      (fetches ? fetch_flag : 0));
+  }
+
+  // At least a word lies at `start`.
+  explicit Entry(const std::byte* start) : word_(word_at(start)), payload_(start + word_size) {}
+
+  EntryKind kind() const { return static_cast<EntryKind>(word_ >> kind_shift); }
+  std::size_t size() const { return word_ >> size_shift & (message_capacity - 1); }
+  Location at() const { return Location::unpack(word_); }
+  // The same for entries that differ only in their offsets.
+  std::uint64_t shape() const { return word_ >> offset_bits; }
+  const std::byte* payload() const { return payload_; }
+  std::uint64_t payload_word(std::size_t index = 0) const {
+    return word_at(payload_ + index * word_size);
+  }
+
+  // These are for an atomic, whose operands are its payload.
+  bool fetches() const { return (size() & fetch_flag) != 0; }
+  Atomic operation() const {
+    return {static_cast<AtomicOp>(size() % wide_flag),
+            static_cast<std::uint8_t>((size() & wide_flag) != 0 ? 8 : 4)};
+  }
+
+ private:
+  static constexpr unsigned size_shift = offset_bits + 4;
+  static constexpr unsigned kind_shift = size_shift + 14;
+  // An atomic's size field holds its operation and these.
+  static constexpr unsigned wide_flag = 8;
+  static constexpr unsigned fetch_flag = 16;
+
+  static std::uint64_t word_at(const std::byte* bytes) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, bytes, sizeof word);
+    return word;
+  }
+
+  std::uint64_t word_;
+  const std::byte* payload_;
+};
+
+// --- A short active message in a ring slot at its receiver.
+
+struct MessageSlot {
+  static constexpr std::size_t capacity = 120;
+
+  static MessageSlot holding(std::span<const std::byte> message);
+  // Only these bytes are written.
+  std::span<const std::byte> used() const;
+  // Nothing until all of it has landed.
+  std::optional<std::span<const std::byte>> decode() const;
+
+  std::uint64_t check;  // A digest of the message, above its size. Never 0.
+  std::array<std::uint64_t, capacity / word_size> words;
+};
+
+// --- Collective messages.
+
+// The collective's own description of a message.
+using CollectiveTag = std::array<std::byte, 28>;
+
+struct [[gnu::packed]] CollectiveHeader {
+  std::uint64_t key;
+  std::uint16_t number;
+  std::uint8_t slots_read;
+  std::uint8_t ring_or_size;  // An active message tells the ring, and a slot its payload's size.
+  CollectiveTag tag;
+};
+
+std::optional<CollectiveHeader> decode_collective_header(std::span<const std::byte> body);
+
+struct CollectiveSlot {
+  static constexpr std::uint8_t in_overflow = UINT8_MAX;
+
+  // Only these bytes are written.
+  std::span<const std::byte> used() const;
+  // Never 0, which marks a slot as read.
+  std::uint64_t digest_of_contents() const;
+
+  std::uint64_t digest;  // An adapter may write the bytes in any order.
+  CollectiveHeader header;
+  std::array<std::byte, 80> payload;  // Or the size of the payload in the overflow buffer.
+};
+
+// --- The packed locations that a write is part-way through. Both are 0 once it has landed.
+
+struct WriteMarker {
+  static WriteMarker of(Location at, std::size_t size) { return {at.packed(), at.packed() + size}; }
+  bool overlaps(const WriteMarker& other) const { return start < other.end && other.start < end; }
+
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+};
+
+// --- Where peers write in the status segment. The watchdog has what comes before.
+
+struct StatusLayout {
+  static constexpr std::size_t collective_rings = 4096;
+  static constexpr std::size_t markers = 128 << 10;
+  // A worker gives each peer a lane, from 1, in the order of first contact.
+  static constexpr std::size_t marker_lanes = 8192;
+  static constexpr std::size_t size = markers + marker_lanes * sizeof(WriteMarker);
+
+  static Location marker(std::uint64_t lane) {
+    return {SegmentId::status, markers + (lane - 1) * sizeof(WriteMarker)};
+  }
+};
+
+// A cut between the pieces of a transfer falls between words.
+inline std::size_t piece_size(Location at, std::size_t left, std::size_t most) {
+  return left <= most ? left : most - (at.offset + most) % word_size;
+}
+
+}  // namespace twill::net

@@ -1,0 +1,84 @@
+#include "net/worker_lock.h"
+
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+namespace twill::net {
+namespace {
+
+bool membarrier(int command) { return syscall(SYS_membarrier, command, 0, 0) == 0; }
+
+}  // namespace
+
+WorkerLock::WorkerLock(bool many_threads)
+    : obstacles_(!many_threads && membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) ? 0
+                                                                                        : shared) {}
+
+void WorkerLock::lock_slowly() {
+  inside_.store(false, std::memory_order_release);
+  if (!mutex_.try_lock()) {
+    if (!has(claimed)) ++waits_;
+    ++contenders_;
+    mutex_.lock();
+    --contenders_;
+  }
+  enter();
+}
+
+bool WorkerLock::try_lock() {
+  if (!has(shared)) {
+    lock();
+    return true;
+  }
+  if (is_contended() || !mutex_.try_lock()) return false;
+  enter();
+  note_held(true);
+  return true;
+}
+
+void WorkerLock::enter() {
+  inside_.store(true, std::memory_order_relaxed);
+  if (has(claimed)) {
+    obstacles_ &= ~claimed;
+    claimant_->ring_bell();
+  }
+  holds_mutex_ = has(shared);
+  if (!holds_mutex_) mutex_.unlock();
+}
+
+void WorkerLock::admit_any_thread() {
+  if (has(shared)) return;
+  const std::lock_guard lock(mutex_);
+  obstacles_ |= shared;
+  membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+  // The holder may be this thread, if it exits from a signal handler.
+  const Clock::time_point deadline = now() + std::chrono::seconds(2);
+  while (inside_ && now() < deadline) yield_core();
+}
+
+bool WorkerLock::claim(const WakeUps& claimant) {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return false;
+  claimant_ = &claimant;
+  obstacles_ |= claimed;
+  if (has(shared) || (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) && !inside_.load())) return true;
+  obstacles_ &= ~claimed;
+  return false;
+}
+
+bool WorkerLock::lock_if_claimed() {
+  if (is_contended()) return false;
+  mutex_.lock();
+  if (!has(claimed)) {
+    mutex_.unlock();
+    return false;
+  }
+  holds_mutex_ = true;
+  note_held(true);
+  return true;
+}
+
+}  // namespace twill::net

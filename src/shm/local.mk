@@ -1,0 +1,4 @@
+libcore_la_SOURCES += \
+  src/shm/copy.cc src/shm/copy.h \
+  src/shm/node.cc src/shm/node.h \
+  src/shm/rendezvous.cc src/shm/rendezvous.h

@@ -1,0 +1,36 @@
+tool_tests = \
+  tests/tools/test_before_init.py \
+  tests/tools/test_configure.py \
+  tests/tools/test_cut_link.py \
+  tests/tools/test_install.py \
+  tests/tools/test_job_end.py \
+  tests/tools/test_launchers.py \
+  tests/tools/test_layer_check.py \
+  tests/tools/test_mistakes.py \
+  tests/tools/test_oshbench.py \
+  tests/tools/test_oshinfo.py \
+  tests/tools/test_oshrun.py \
+  tests/tools/test_provider_choice.py \
+  tests/tools/test_start_up.py \
+  tests/tools/test_two_binaries.py \
+  tests/tools/test_verbs_diagnosis.py \
+  tests/tools/test_wrappers.py
+TESTS += $(tool_tests)
+EXTRA_DIST += $(tool_tests) tests/tools/live_job.py tests/tools/support.py \
+  tests/tools/programs/before_init.c \
+  tests/tools/programs/broken_verbs.c \
+  tests/tools/programs/cut_link.c \
+  tests/tools/programs/dies_in_wiring.c \
+  tests/tools/programs/early_thread.c \
+  tests/tools/programs/faulty_runtime.c \
+  tests/tools/programs/lifecycle.c \
+  tests/tools/programs/mistakes.c \
+  tests/tools/programs/neighbour.c \
+  tests/tools/programs/neighbour_put.c \
+  tests/tools/programs/start_up.c \
+  tests/tools/programs/two_binaries.c \
+  tests/tools/programs/verbs_faults.sh
+
+check_PROGRAMS += tests/tools/large_job
+tests_tools_large_job_SOURCES = tests/tools/programs/large_job.cc
+tests_tools_large_job_LDADD = liboshinfo.la libcore.la

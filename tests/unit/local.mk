@@ -1,0 +1,29 @@
+check_PROGRAMS += tests/unit/unit_tests
+tests_unit_unit_tests_SOURCES = \
+  tests/unit/base/child_and_topology_test.cc \
+  tests/unit/base/options_test.cc \
+  tests/unit/base/text_test.cc \
+  tests/unit/bootstrap/bootstrap_test.cc \
+  tests/unit/comm/pe_set_test.cc \
+  tests/unit/comm/workers_test.cc \
+  tests/unit/fabric/choice_test.cc \
+  tests/unit/fabric/rdma_devices_test.cc \
+  tests/unit/launcher/launcher_test.cc \
+  tests/unit/memory/memory_test.cc \
+  tests/unit/net/batch_test.cc \
+  tests/unit/net/collective_stream_test.cc \
+  tests/unit/tools/oshinfo_test.cc
+if WITH_CUDA
+tests_unit_unit_tests_SOURCES += \
+  tests/unit/cuda/copier_test.cc tests/unit/cuda/gpu_test.cc tests/unit/cuda/standin_fixture.h
+EXTRA_tests_unit_unit_tests_DEPENDENCIES = tests/gpu/driver/libcuda.la
+endif
+tests_unit_unit_tests_CXXFLAGS = -std=c++20 -pthread $(GTEST_CFLAGS)
+tests_unit_unit_tests_LDADD = liblauncher.la liboshinfo.la libcore.la -lgtest_main $(GTEST_LIBS)
+TESTS += tests/unit/unit_tests
+
+# This builds neither the library nor the tools, which keeps a build with sanitizers short.
+check-unit: tests/unit/unit_tests$(EXEEXT)
+	@$(run_tests) tests/unit/unit_tests$(EXEEXT)
+
+.PHONY: check-unit
