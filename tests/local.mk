@@ -4,6 +4,7 @@ AUTOMAKE_OPTIONS = -Wno-override
 check_DATA =
 
 include tests/unit/local.mk
+include tests/sim/local.mk
 include tests/api/local.mk
 include tests/gpu/local.mk
 include tests/tools/local.mk

@@ -87,14 +87,10 @@ T wait_until(Name name, const T* word, int cmp, T wanted) noexcept {
     const auto holds = [&seen, word, comparison, wanted] {
       return comm::holds(seen = __atomic_load_n(word, __ATOMIC_ACQUIRE), comparison, wanted);
     };
-    router.await(
-        [&router, holds, word, may_tear = router.may_tear()] {
-          return holds() && (!may_tear || router.look_at_whole(word, sizeof(T), holds));
-        },
-        [&, wanted] {
-          return Condition<T>(router, {word, 1, false, nullptr}, comparison, {&wanted, false})
-              .describe();
-        });
+    router.await_word(word, holds, [&, wanted] {
+      return Condition<T>(router, {word, 1, false, nullptr}, comparison, {&wanted, false})
+          .describe();
+    });
     return seen;
   });
 }

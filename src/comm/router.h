@@ -131,6 +131,16 @@ class Router {
     for (workers()->flush(); workers()->poll(), !done();) waiter.pause_after_poll(describe);
   }
 
+  // The same for a test of one symmetric word in host memory, which it makes on the whole word.
+  template <typename Word, typename Holds, typename Describe>
+  void await_word(const Word* word, const Holds& holds, const Describe& describe) const {
+    await(
+        [this, holds, word, tears = may_tear()] {
+          return holds() && (!tears || look_at_whole(word, sizeof *word, holds));
+        },
+        describe);
+  }
+
  private:
   bool on_device(Location at, const void* local) const {
     DevicePath* const path = device();

@@ -62,6 +62,11 @@ void Node::map_peer(int pe, int arena_file, int globals_file, const GlobalsPosit
   }
 }
 
+void Node::borrow_peer(const Node& peer) {
+  const auto pe = static_cast<std::size_t>(peer.my_pe_);
+  heaps_[pe] = peer.heaps_[pe];
+}
+
 std::byte* Node::adopt(Mapping mapping) {
   madvise(mapping.data(), mapping.size(), MADV_DONTDUMP);
   return mappings_.emplace_back(std::move(mapping)).data();

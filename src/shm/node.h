@@ -39,6 +39,8 @@ class Node {
   int file() const { return file_.get(); }
   // `globals_file` is -1 if global variables stay private.
   void map_peer(int pe, int arena_file, int globals_file, const GlobalsPositions& positions);
+  // For a simulation, whose PEs are in one process.
+  void borrow_peer(const Node& peer);
   void close_file() { file_.reset(); }
 
   Segments& segments() { return segments_; }

@@ -17,7 +17,8 @@ tests_api_api_tests_SOURCES = \
   tests/api/thread_test.cc \
   tests/api/transfer_test.cc \
   tests/api/typed_rma_test.cc \
-  tests/api/wait_test.cc
+  tests/api/wait_test.cc \
+  tests/model/program.h
 tests_api_api_tests_CXXFLAGS = -std=c++20 -pthread $(GTEST_CFLAGS)
 tests_api_api_tests_LDFLAGS = -no-install -pthread
 tests_api_api_tests_LDADD = libtwill.la $(GTEST_LIBS)

@@ -1,4 +1,4 @@
-// Random programs whose results the standard fixes, and a check of the library against them.
+// Checks the library against the model's random programs.
 #pragma once
 
 #include <shmem.h>
@@ -10,8 +10,6 @@
 
 namespace api_test {
 
-// Every PE gives each origin a region of its own, and all origins add to a few shared counters.
-// So each PE can work out every PE's program, and what its own memory must hold afterwards.
 class ModelCheck {
  public:
   explicit ModelCheck(Place place);  // Collective.

@@ -23,7 +23,7 @@ tests_unit_unit_tests_LDADD = liblauncher.la liboshinfo.la libcore.la -lgtest_ma
 TESTS += tests/unit/unit_tests
 
 # This builds neither the library nor the tools, which keeps a build with sanitizers short.
-check-unit: tests/unit/unit_tests$(EXEEXT)
-	@$(run_tests) tests/unit/unit_tests$(EXEEXT)
+check-unit: tests/unit/unit_tests$(EXEEXT) tests/sim/sim_tests$(EXEEXT)
+	@$(run_tests) tests/unit/unit_tests$(EXEEXT) tests/sim/sim_tests$(EXEEXT)
 
 .PHONY: check-unit

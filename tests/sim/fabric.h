@@ -1,0 +1,76 @@
+// The simulated wire. It delays, reorders, cuts and refuses as far as its profile allows, and fails
+// the run when its user breaks one of libfabric's rules. provider.cc gives it libfabric's
+// interface.
+#pragma once
+
+#include "fabric/discovery.h"
+#include "objects.h"
+#include "profiles.h"
+
+namespace sim {
+
+class Fabric {
+ public:
+  enum class Cut : std::uint8_t { silently, with_errors };
+
+  // There is one at a time.
+  Fabric(Scheduler& scheduler, const Profile& profile);
+  Fabric(const Fabric&) = delete;
+  Fabric& operator=(const Fabric&) = delete;
+  ~Fabric();
+  static Fabric& current();
+
+  // --- For tests.
+  twill::fabric::Choice choice_for(int pe) const;
+  void cut(int pe, int other, Cut how) { cuts_[std::minmax(pe, other)] = how; }
+  // Without this, one post in some tens is refused, and so is a registration now and then.
+  void refuse_nothing() { refusal_chances_ = 0; }
+  void refuse_registrations_for_transfers() { refuses_registrations_ = true; }
+  // These count over the PE's endpoints.
+  std::size_t connections(int pe) const;
+  std::size_t posts(int pe) const;
+  // The most bytes of messages that have waited at one endpoint for a receive.
+  std::size_t most_unread_bytes() const { return most_unread_bytes_; }
+
+  // --- For the provider.
+  const Profile& profile() const { return profile_; }
+  Scheduler& scheduler() const { return scheduler_; }
+  bool require(bool rule, const char* what) const;
+  bool refuses_registration() const;
+  Endpoint& add_endpoint();
+  bool has_endpoint(std::size_t place) const { return place < endpoints_.size(); }
+  // Returns 0 or -FI_EAGAIN.
+  int post(Endpoint& from, std::size_t to, Packet packet);
+  void poll(Endpoint& endpoint);
+  bool has_traffic_for(const Endpoint& endpoint) const;
+
+ private:
+  using Shared = std::shared_ptr<Packet>;
+
+  Link& link_between(Endpoint& from, Endpoint& to);
+  void launch(Link& link, const Shared& packet);
+  void depart(Link& link, const Shared& packet);
+  void arrive(Link& link, const Shared& packet);
+  void plan_stores(Packet& packet);
+  void advance(Link& link);
+  void keep_advancing(Link& link);
+  bool store_some(Link& link, Packet& packet);
+  void serve_read(Link& link, const Shared& packet);
+  std::byte* resolve(const Link& link, Packet::Remote remote, std::uint64_t access) const;
+  void complete(Endpoint& endpoint, const Shared& packet, int error = 0);
+  void read_messages(Endpoint& endpoint);
+
+  Scheduler& scheduler_;
+  const Profile& profile_;
+  std::uint64_t refusal_chances_;
+  Duration latency_;
+  bool refuses_registrations_ = false;
+  std::deque<Endpoint> endpoints_;
+  std::map<std::pair<int, int>, Cut> cuts_;
+  std::size_t most_unread_bytes_ = 0;
+};
+
+// A Choice's `open`.
+int open_simulated_fabric(const twill::fabric::Choice& choice, fid_fabric** fabric);
+
+}  // namespace sim

@@ -1,0 +1,157 @@
+#include "job.h"
+
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/error.h"
+#include "base/system_files.h"
+#include "comm/shutdown.h"
+
+namespace sim {
+namespace {
+
+using namespace std::chrono_literals;
+using namespace twill;
+
+constexpr unsigned private_workers = 2;
+
+std::vector<int> first_pes_of(const Shape& shape) {
+  std::vector<int> first;
+  for (const int count : shape.pes_on_nodes)
+    first.insert(first.end(), static_cast<std::size_t>(count), static_cast<int>(first.size()));
+  return first;
+}
+
+std::string how_to_repeat;
+
+void say_how_to_repeat(int /*status_or_signal*/) {
+  if (write(STDERR_FILENO, how_to_repeat.data(), how_to_repeat.size()) < 0) _exit(1);
+}
+
+}  // namespace
+
+Pe::Pe(Job& job, int number, const Shape& shape)
+    : job_(job),
+      node_(number, job.size(), shape.heap_size, 0, false, {}),
+      workers_(std::make_unique<comm::Workers>(
+          job.fabric_.choice_for(number), node_.segments(),
+          net::Network::Settings{number, job.size(), false, shape.batch, shape.timeout},
+          private_workers)),
+      router_(number, node_, workers_.get(), false),
+      bounds_(node_.segments()),
+      slots_(node_, number),
+      site_{router_, bounds_, slots_, job.node_of_},
+      polls_at_look_(1 + private_workers) {
+  context_.pes = comm::PeSet(0, 1, job.size());
+}
+
+coll::Group& Pe::world() {
+  if (!world_) world_.emplace(site_, context_.pes, 1);
+  return *world_;
+}
+
+std::int64_t* Pe::heap() const {
+  return reinterpret_cast<std::int64_t*>(node_.segments().address(word(0)));
+}
+
+void Pe::compute(Duration time) const { job_.scheduler_.sleep(time); }
+
+std::int64_t Pe::wait_until_not(std::size_t index, std::int64_t unwanted) const {
+  std::int64_t seen = 0;
+  router_.await_word(
+      &heap()[index], [&] { return (seen = heap()[index]) != unwanted; },
+      [] {
+        return comm::Wait{comm::Wait::Kind::value, "for a word"};
+      });
+  return seen;
+}
+
+Job::Job(const Profile& profile, std::uint64_t seed, const Shape& shape)
+    : scheduler_(seed), fabric_(scheduler_, profile), node_of_(first_pes_of(shape)) {
+  comm::wait_policy = {.crowded = true};
+  fabric::Bytes cards;
+  for (int number = 0; number < size(); ++number) {
+    const fabric::Bytes card = pes_.emplace_back(*this, number, shape)
+                                   .workers()
+                                   .first_card(std::array{SegmentId::heap, SegmentId::status});
+    cards.insert(cards.end(), card.begin(), card.end());
+  }
+  for (Pe& each : pes_) {
+    each.workers().network().add_cards(cards);
+    const int first = node_of_[static_cast<std::size_t>(each.number())];
+    for (int other = first; other < size() && node_of_[static_cast<std::size_t>(other)] == first;
+         ++other)
+      each.node_.borrow_peer(pe(other).node_);
+  }
+}
+
+// After a failure, endpoints would otherwise be left open.
+Job::~Job() {
+  for (Pe& each : pes_) {
+    each.world_.reset();
+    for (std::size_t index = 0; each.workers_ && index < each.workers().size(); ++index) {
+      comm::with_lock(each.workers()[index],
+                      [](net::Worker& worker) { worker.endpoint().declare_quiesced(); });
+    }
+  }
+  comm::wait_policy = {};
+}
+
+// What the progress threads do: after 2 ms with no poll they serve, until the PE is back.
+void Job::look_after(Pe& pe) {
+  if (!pe.workers_) return;
+  bool served = false;
+  for (std::size_t index = 0; index < pe.workers().size(); ++index) {
+    net::Worker& worker = pe.workers()[index];
+    worker.request_tick();
+    if (pe.polls_at_look_[index] == worker.polls()) {
+      comm::with_lock(worker, std::mem_fn(&net::Worker::serve));
+      served = served || index == 0;
+    }
+    pe.polls_at_look_[index] = worker.polls();
+  }
+  scheduler_.after(served ? scheduler_.about(20us) + scheduler_.backoff() : 2ms,
+                   [this, &pe] { look_after(pe); });
+}
+
+void Job::meet() {
+  const int goal = (met_++ / size() + 1) * size();
+  while (met_ < goal) scheduler_.sleep(100us + scheduler_.backoff());
+}
+
+std::string Job::run(const std::function<void(Pe&)>& main) {
+  for (Pe& each : pes_) {
+    scheduler_.after(2ms, [this, &each] { look_after(each); });
+    scheduler_.spawn([this, &each, &main] {
+      main(each);
+      each.router().quiet(each.context());
+      comm::drain(each.workers());
+      meet();
+      comm::quiesce(each.workers(), [this] { meet(); });
+      each.workers_.reset();
+    });
+  }
+  return scheduler_.run(60s);
+}
+
+void Simulated::for_each_seed(const std::function<std::string(std::uint64_t seed)>& test) const {
+  const auto only = leading_number(variable("TWILL_SIM_SEED"));
+  const std::uint64_t count = only ? 1 : leading_number(variable("TWILL_SIM_SEEDS")).value_or(8);
+  const testing::TestInfo& info = *testing::UnitTest::GetInstance()->current_test_info();
+  set_abort_handler(say_how_to_repeat);
+  std::signal(SIGABRT, say_how_to_repeat);
+  for (std::uint64_t seed = only.value_or(1); seed < only.value_or(1) + count; ++seed) {
+    how_to_repeat = concat("To repeat it: TWILL_SIM_SEED=", seed,
+                           " tests/sim/sim_tests --gtest_filter=", info.test_suite_name(), '.',
+                           info.name(), '\n');
+    ASSERT_EQ(test(seed), "") << how_to_repeat;
+  }
+}
+
+Shape shape_for(std::uint64_t seed) {
+  const std::array<std::vector<int>, 5> layouts{{{1, 1}, {1, 1, 1}, {2, 2}, {3, 1}, {1, 3, 2}}};
+  return {.pes_on_nodes = layouts[seed % layouts.size()], .batch = seed % 4 != 3};
+}
+
+}  // namespace sim

@@ -1,0 +1,108 @@
+// A job of many PEs in this process: the library from the router down, over the simulated fabric.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include "coll/group.h"
+#include "fabric.h"
+
+namespace sim {
+
+using twill::Location;
+using twill::comm::Context;
+using twill::comm::Mode;
+
+struct Shape {
+  std::vector<int> pes_on_nodes;
+  std::size_t heap_size = 1 << 20;
+  bool batch = true;
+  twill::Seconds timeout{2};
+};
+
+class Job;
+
+class Pe {
+ public:
+  Pe(Job& job, int number, const Shape& shape);
+
+  int number() const { return router_.my_pe(); }
+  const twill::comm::Router& router() const { return router_; }
+  twill::comm::Workers& workers() { return *workers_; }
+  Context& context() { return context_; }
+  twill::coll::Group& world();
+  std::int64_t* heap() const;
+
+  // Stays out of the library, so that only the progress thread serves.
+  void compute(Duration time) const;
+  // As shmem_wait_until does. Returns what it saw.
+  std::int64_t wait_until_not(std::size_t word, std::int64_t unwanted) const;
+
+ private:
+  friend class Job;
+
+  Job& job_;
+  twill::shm::Node node_;
+  std::unique_ptr<twill::comm::Workers> workers_;
+  twill::comm::Router router_;
+  Context context_;
+  twill::comm::Bounds bounds_;
+  twill::coll::Slots slots_;
+  twill::coll::Site site_;
+  std::optional<twill::coll::Group> world_;
+  std::vector<unsigned> polls_at_look_;
+};
+
+inline Location word(std::size_t index) { return {twill::SegmentId::heap, 8 * index}; }
+
+class Job {
+ public:
+  Job(const Profile& profile, std::uint64_t seed, const Shape& shape);
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+  ~Job();
+
+  int size() const { return static_cast<int>(node_of_.size()); }
+  Pe& pe(int number) { return pes_[static_cast<std::size_t>(number)]; }
+  Fabric& fabric() { return fabric_; }
+  Scheduler& chance() { return scheduler_; }
+
+  // Runs `main` on every PE, and then ends the traffic as shmem_finalize does. Returns the first
+  // failure, or nothing. An Error that the library throws is one.
+  std::string run(const std::function<void(Pe&)>& main);
+  // For a PE. It uses no fabric, and leaves the serving to the progress threads.
+  void meet();
+  // Fails the run unless `holds`.
+  template <typename... Parts>
+  void check(bool holds, const Parts&... what) {
+    if (!holds) scheduler_.fail(twill::concat(what...));
+  }
+
+ private:
+  friend class Pe;
+
+  void look_after(Pe& pe);
+
+  Scheduler scheduler_;
+  Fabric fabric_;
+  std::vector<int> node_of_;
+  std::deque<Pe> pes_;
+  int met_ = 0;
+};
+
+// Runs `test` on each profile with each seed, until one fails. Then it says how to repeat that run,
+// even if the process dies. TWILL_SIM_SEEDS is the number of seeds, and TWILL_SIM_SEED the only
+// one.
+class Simulated : public testing::TestWithParam<Profile> {
+ protected:
+  void for_each_seed(const std::function<std::string(std::uint64_t seed)>& test) const;
+};
+
+#define TWILL_ON_ALL_PROFILES(Suite)                                                        \
+  INSTANTIATE_TEST_SUITE_P(On, Suite,                                                       \
+                           testing::ValuesIn(all_profiles().begin(), all_profiles().end()), \
+                           testing::PrintToStringParamName())
+
+// Two to six PEs on nodes of unequal sizes, batching or not.
+Shape shape_for(std::uint64_t seed);
+
+}  // namespace sim

@@ -1,0 +1,74 @@
+// Runs many fibers on one thread, by a virtual clock. All chance comes from one seed.
+#pragma once
+
+#include <ucontext.h>
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <random>
+#include <string>
+
+#include "base/clock.h"
+#include "base/handles.h"
+
+namespace sim {
+
+using twill::Clock;
+using Duration = std::chrono::nanoseconds;
+
+class Scheduler final : public twill::Scheduler {
+ public:
+  explicit Scheduler(std::uint64_t seed);
+  Scheduler(const Scheduler&) = delete;
+  Scheduler& operator=(const Scheduler&) = delete;
+  ~Scheduler() override;
+
+  std::uint64_t below(std::uint64_t limit) { return random_() % limit; }
+  bool one_in(std::uint64_t chances) { return chances != 0 && below(chances) == 0; }
+  // Mostly about `usual`, and now and then far longer.
+  Duration about(Duration usual);
+
+  // Events at one time happen in the order in which they were given.
+  void at(Clock::time_point time, std::function<void()> event);
+  void after(Duration delay, std::function<void()> event) { at(now_ + delay, std::move(event)); }
+  void spawn(std::function<void()> body);
+  // Until all fibers have returned. Returns the first failure, or nothing.
+  std::string run(Duration limit);
+  void fail(const std::string& cause);
+
+  // These two are for a fiber.
+  void sleep(Duration time);
+  void yield() override;
+
+  Clock::time_point now() override { return now_; }
+  // While nothing moves, fibers that spin look ever less often.
+  void note_movement() { last_movement_ = now_; }
+  Duration backoff() const { return (now_ - last_movement_) / 8; }
+  // Differs if two runs differ at all.
+  std::uint64_t fingerprint() { return random_() ^ now_.time_since_epoch().count(); }
+
+ private:
+  struct Fiber {
+    std::function<void()> body;
+    twill::Mapping stack;
+    ucontext_t context{};
+    bool is_done = false;
+  };
+
+  static void start_fiber();
+  void resume(Fiber& fiber);
+  void guard(const std::function<void()>& work);
+
+  std::mt19937_64 random_;
+  Clock::time_point now_{std::chrono::hours(1)};
+  Clock::time_point last_movement_ = now_;
+  std::multimap<Clock::time_point, std::function<void()>> events_;
+  std::deque<Fiber> fibers_;
+  std::size_t running_ = 0;
+  Fiber* current_ = nullptr;
+  ucontext_t home_{};
+  std::string failure_;
+};
+
+}  // namespace sim

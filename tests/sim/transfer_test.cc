@@ -1,0 +1,68 @@
+// Large transfers from memory that is not symmetric.
+#include <numeric>
+
+#include "job.h"
+
+namespace sim {
+namespace {
+
+using twill::net::Counter;
+
+constexpr std::size_t longest = 3 << 20;
+
+struct Counts {
+  std::uint64_t copied = 0;
+  std::uint64_t registered = 0;
+};
+
+std::string put_and_get_back(Job& job, std::size_t size, Counts& counts) {
+  return job.run([&](Pe& pe) {
+    if (pe.number() != 0) return;
+    std::vector<std::uint8_t> sent(size);
+    std::iota(sent.begin(), sent.end(), 3);
+    std::vector<std::uint8_t> read(size);
+    const Location at = word(1) + job.chance().below(8);
+    pe.router().put(pe.context(), at, sent.data(), size, 1, Mode::blocking);
+    pe.router().quiet(pe.context());
+    pe.router().get(pe.context(), read.data(), at, size, 1, Mode::blocking);
+    job.check(read == sent, "the data changed on its way");
+    counts = {pe.workers().count(Counter::copied_bytes),
+              pe.workers().count(Counter::registered_bytes)};
+  });
+}
+
+const Shape two_nodes{.pes_on_nodes = {1, 1}, .heap_size = longest + 16};
+
+using Transfers = Simulated;
+
+TEST_P(Transfers, FromSixtyFourKibibytesNothingIsCopied) {
+  for (const std::size_t size : {std::size_t{64} << 10, longest}) {
+    Job job(GetParam(), 1, two_nodes);
+    job.fabric().refuse_nothing();
+    Counts counts;
+    EXPECT_EQ(put_and_get_back(job, size, counts), "");
+    EXPECT_EQ(counts.copied, 0U);
+    EXPECT_EQ(counts.registered, (GetParam().mr_mode & FI_MR_LOCAL) != 0 ? 2 * size : 0);
+  }
+}
+
+TEST_P(Transfers, ThePoolStepsInWhenRegistrationIsRefused) {
+  Job job(GetParam(), 1, two_nodes);
+  job.fabric().refuse_registrations_for_transfers();
+  Counts counts;
+  EXPECT_EQ(put_and_get_back(job, longest, counts), "");
+  EXPECT_EQ(counts.copied, (GetParam().mr_mode & FI_MR_LOCAL) != 0 ? 2 * longest : 0);
+}
+
+TEST_P(Transfers, RegistrationMayBeRefusedHalfWay) {
+  for_each_seed([](std::uint64_t seed) {
+    Job job(GetParam(), seed, two_nodes);
+    Counts counts;
+    return put_and_get_back(job, 1 + job.chance().below(longest), counts);
+  });
+}
+
+TWILL_ON_ALL_PROFILES(Transfers);
+
+}  // namespace
+}  // namespace sim
