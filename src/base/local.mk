@@ -6,6 +6,7 @@ libbase_la_SOURCES = \
   src/base/foreign_options.h \
   src/base/handles.cc src/base/handles.h \
   src/base/hash.h \
+  src/base/node_map.cc src/base/node_map.h \
   src/base/option_values.cc src/base/option_values.h \
   src/base/options.cc src/base/options.h \
   src/base/signals.h \
