@@ -3,6 +3,7 @@ libbase_la_SOURCES = \
   src/base/child.cc src/base/child.h \
   src/base/clock.h \
   src/base/error.cc src/base/error.h \
+  src/base/fifo.h \
   src/base/foreign_options.h \
   src/base/handles.cc src/base/handles.h \
   src/base/hash.h \

@@ -54,14 +54,22 @@ struct TimeLimit {
   }
 };
 
+template <typename Number>
 struct Count {
-  static constexpr std::string_view typed_form = "a whole number from 0 to 255";
   static std::optional<unsigned> parse(std::string_view text) {
-    std::uint8_t count = 0;
+    Number count = 0;
     const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
     return error == std::errc() && end == text.end() ? std::optional(count) : std::nullopt;
   }
   static std::string show(unsigned count) { return concat(count); }
+};
+
+struct SmallCount : Count<std::uint8_t> {
+  static constexpr std::string_view typed_form = "a whole number from 0 to 255";
+};
+
+struct PeCount : Count<unsigned> {
+  static constexpr std::string_view typed_form = "a number of PEs";
 };
 
 // An enumeration whose values are named, in order, by Kind::value_names.
@@ -144,7 +152,11 @@ constexpr std::array option_table{
     entry<Switch, &Options::disable_shm>("DISABLE_SHM",
                                          "Send all traffic by the fabric, on a node too."),
     entry<Switch, &Options::batch>("BATCH", "Pack streams of small operations into one message."),
-    entry<Count, &Options::private_workers>(
+    entry<PeCount, &Options::route_threshold>(
+        "ROUTE_THRESHOLD",
+        "A job with more PEs sends scattered operations through one PE of each node, so that "
+        "batches stay full and connections few."),
+    entry<SmallCount, &Options::private_workers>(
         "PRIVATE_ENDPOINTS",
         "How many of a PE's private contexts get an endpoint of their own. More share those; with "
         "0, all contexts share one."),

@@ -35,6 +35,7 @@ struct Options {
   bool disable_shm = false;
   bool batch = true;
   unsigned private_workers = 8;
+  unsigned route_threshold = 32;
   bool check = false;
   std::optional<Seconds> hang_timeout;
   std::string huge_pages_request;  // The variable of another runtime's that asks for them, if any.

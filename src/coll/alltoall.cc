@@ -104,10 +104,7 @@ void alltoall_medium(Group& group, const Signature& signature, Location dest,
   });
 }
 
-// A message behind each block tells its target that it has landed. That takes one trip, where quiet
-// and a barrier would take three or more.
-void alltoall_long(Group& group, const Signature& signature, Location dest, const std::byte* source,
-                   comm::Blocks blocks) {
+void put_blocks_to_all(Group& group, Location dest, const std::byte* source, comm::Blocks blocks) {
   const comm::Router& router = group.router();
   const Location to = dest + static_cast<std::size_t>(group.rank()) * blocks.count *
                                  static_cast<std::size_t>(blocks.dest_stride);
@@ -119,6 +116,14 @@ void alltoall_long(Group& group, const Signature& signature, Location dest, cons
     if (remote) return put_across(group, to, block, size, pe);
     router.put(group.context(), to, block, size, pe, comm::Mode::nonblocking);
   });
+}
+
+// A message behind each block tells its target that it has landed. That takes one trip, where quiet
+// and a barrier would take three or more.
+void alltoall_long(Group& group, const Signature& signature, Location dest, const std::byte* source,
+                   comm::Blocks blocks) {
+  const comm::Router& router = group.router();
+  put_blocks_to_all(group, dest, source, blocks);
   router.fence(group.context());
   if (!group.layout().spans_nodes()) return;
   for_each_member(group, Turn::sending, [&](std::size_t /*rank*/, int pe, bool remote) {
@@ -162,6 +167,13 @@ void alltoall(Group& group, void* dest, const void* source, comm::Blocks blocks)
   const auto* const from =
       overwritten ? copy.bytes().data() : static_cast<const std::byte*>(source);
 
+  if (DenseStep::is_routed(group)) {
+    const DenseStep step(group);
+    enter(group, Scope::all, signature, at);
+    put_blocks_to_all(group, at, from, blocks);
+    group.router().quiet(group.context());
+    return group.sync(signature);
+  }
   enter(group, scope, signature, at);
   if (scope == Scope::node) {
     alltoall_medium(group, signature, at, from, size);

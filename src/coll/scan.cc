@@ -189,6 +189,7 @@ void scan(Group& group, void* dest, const void* source, std::size_t size, const 
     const NodeOrder order = order_of_nodes(group);
     if (order != NodeOrder::interleaved) return scan.node_by_node(source, order);
   }
+  const DenseStep step(group);
   scan.in_one_step(source);
 }
 

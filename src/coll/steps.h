@@ -85,6 +85,25 @@ class LongFold {
   std::size_t size_;
 };
 
+// For a step in which every member reaches every other. In a large group it keeps them to their
+// gateways while it lasts. Its puts are then ordered with no message: only quiet completes them.
+class DenseStep {
+ public:
+  static bool is_routed(Group& group) {
+    return group.layout().spans_nodes() && group.router().routes_among(group.size());
+  }
+
+  explicit DenseStep(Group& group) : context_(group.context()) {
+    context_.keeps_to_routes = is_routed(group);
+  }
+  DenseStep(const DenseStep&) = delete;
+  DenseStep& operator=(const DenseStep&) = delete;
+  ~DenseStep() { context_.keeps_to_routes = false; }
+
+ private:
+  comm::Context& context_;
+};
+
 // Medium data needs only the members of each node to start together.
 inline Scope scope_for(Group& group, std::size_t size, std::size_t medium_limit) {
   return group.layout().spans_nodes() && size <= medium_limit ? Scope::node : Scope::all;

@@ -6,7 +6,7 @@ namespace twill::comm {
 
 void send_collective(Workers& workers, int pe, net::OutgoingCollective message) {
   WorkerCall call(workers, workers.shared());
-  net::Peer& peer = call->peers().at(pe);
+  net::Peer& peer = call.direct_peer(pe);
   WorkerCall::Ticket ticket;
   call.retry(peer, [&] {
     call->aggregator().send_all();

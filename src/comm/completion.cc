@@ -14,13 +14,14 @@ WorkerCall::Ticket start_completing(WorkerCall& call, net::Peer& peer) {
 }
 
 // Another thread may change `pes` as soon as this one waits, so they are looked up first.
-void complete_touched(WorkerCall& call, const Context& context, std::span<const int> pes) {
+std::vector<net::Peer*> touched_among(const WorkerCall& call, const Context& context,
+                                      std::span<const int> pes) {
   std::vector<net::Peer*> peers;
   peers.reserve(pes.size());
   for (const int pe : pes) {
     if (context.touched.contains(pe)) peers.push_back(call->peers().find(pe));
   }
-  complete(call, peers);
+  return peers;
 }
 
 }  // namespace
@@ -44,13 +45,18 @@ void fence(Workers& workers, Context& context) {
 // Peers leave the list only when they are quiet: another thread's quiet may depend on it.
 void quiet(Workers& workers, Context& context) {
   WorkerCall call(workers, context);
-  complete_touched(call, context, context.touched.list());
+  complete(call, touched_among(call, context, context.touched.list()));
   context.touched.remove_if([&](int pe) { return call->peers().find(pe)->ordering.is_quiet(); });
 }
 
 void quiet_pes(Workers& workers, Context& context, std::span<const int> pes) {
   WorkerCall call(workers, context);
-  complete_touched(call, context, pes);
+  std::vector<int> ways(pes.begin(), pes.end());
+  for (const int pe : pes) {
+    if (const net::Peer* const gateway = call->peers().find_gateway_to(pe))
+      ways.push_back(gateway->pe());
+  }
+  complete(call, touched_among(call, context, ways));
 }
 
 void release_sources(Workers& workers, Context& context) {

@@ -76,6 +76,7 @@ struct Context {
 
   PeSet pes;  // Empty once the context is destroyed.
   bool is_private = false;
+  bool keeps_to_routes = false;  // Its operations earn no PE a direct connection.
   std::atomic<bool> batch_session{false};
   std::atomic<net::Worker*> worker{nullptr};  // Chosen by the first operation over the fabric.
   TouchedPes touched;

@@ -103,6 +103,13 @@ class Router {
       device()->acquire();
   }
 
+  // Whether so many PEs should reach each other through gateways, rather than all connect.
+  bool routes_among(std::size_t pes) const {
+    if (workers() == nullptr) return false;
+    const auto& routes = workers()->network().settings().routes;
+    return routes && routes->suits(pes);
+  }
+
   // Whether a word that a peer puts may be seen half written. Waits then use look_at_whole.
   bool may_tear() const {
     return workers() != nullptr && workers()->network().capabilities().may_tear();

@@ -4,12 +4,28 @@
 
 namespace twill::comm {
 
-net::Peer& WorkerCall::touch(Context& context, int pe) const {
-  net::Peer& peer = worker_.peers().at(pe);
-  context.touched.add(pe, worker_.network().settings().job_size);
-  peer.ordering.see_fences(worker_.peers().fences());
+net::Way WorkerCall::touch(Context& context, int pe) {
+  const net::Way way = worker_.peers().way_to(pe);
+  await_detour(*way.peer);
+  context.touched.add(way.peer->pe(), worker_.network().settings().job_size);
+  way.peer->ordering.see_fences(worker_.peers().fences());
   worker_.note_activity();
+  return way;
+}
+
+net::Peer& WorkerCall::direct_peer(int pe) {
+  net::Peer& peer = worker_.peers().make_direct(pe);
+  await_detour(peer);
   return peer;
+}
+
+void WorkerCall::await_detour(net::Peer& peer) {
+  const net::PeerOrdering::Detour detour = peer.ordering.detour();
+  if (detour.gateway == nullptr) [[likely]]
+    return;
+  retry(*detour.gateway, [&] { return worker_.aggregator().request_ack(*detour.gateway); });
+  await(*detour.gateway, detour.ticket);
+  peer.ordering.end_detour();
 }
 
 void WorkerCall::await(net::Peer& peer, Ticket ticket) {

@@ -22,8 +22,10 @@ class WorkerCall {
   net::Worker* operator->() const { return &worker_; }
   const fabric::Capabilities& capabilities() const { return worker_.network().capabilities(); }
 
-  // The peer of a new operation, which the context's quiet must then look at.
-  net::Peer& touch(Context& context, int pe) const;
+  // The way of a new operation, whose peer the context's quiet must then look at.
+  net::Way touch(Context& context, int pe);
+  // The PE itself, once all that went to it through a gateway has been applied.
+  net::Peer& direct_peer(int pe);
 
   // Makes progress until `attempt` returns true.
   template <typename Attempt>
@@ -41,6 +43,7 @@ class WorkerCall {
   void await_batches(net::Peer& peer);
 
  private:
+  void await_detour(net::Peer& peer);
   void pause(Waiter& waiter, net::Peer& peer);
 
   Workers& workers_;

@@ -1,6 +1,7 @@
 #include "net/active_messages.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/error.h"
 #include "net/peer.h"
@@ -46,17 +47,27 @@ ActiveMessages::ActiveMessages(const WorkerParts& parts, WorkerId me, MessageHan
 void ActiveMessages::send(Peer& peer, std::span<std::byte> message, MessageKind kind, Ack ack) {
   assert(message.size() >= sizeof(Header) && message.size() <= message_capacity);
   MessageStream& stream = peer.messages;
-  const Header header{parts_.network.secret(),
-                      me_,
-                      stream.next_out_++,
-                      stream.next_in_,
-                      stream.batches_applied_here_,
-                      kind,
-                      ack};
+  Header header{parts_.network.secret(),
+                me_,
+                stream.next_out_++,
+                stream.next_in_,
+                stream.batches_applied_here_,
+                kind,
+                ack};
+  header.allowance = allowance() & 31U;
   std::memcpy(message.data(), &header, sizeof header);
   if (stream.backlog_.empty() && greet(peer) && transmit(peer, message)) return;
   mark_stuck(peer);
   stream.backlog_.push_back(message);
+}
+
+// Batches that come early, or when there is no buffer for their reply, are held. The more peers
+// there are, the less each may have on its way.
+std::uint8_t ActiveMessages::allowance() const {
+  constexpr int for_all = 25;
+  constexpr int least = 10;
+  return static_cast<std::uint8_t>(
+      std::max(least, for_all - static_cast<int>(std::bit_width(parts_.peers.all().size()))));
 }
 
 bool ActiveMessages::greet(Peer& peer) {
@@ -66,7 +77,8 @@ bool ActiveMessages::greet(Peer& peer) {
   fabric::Bytes card = card_;
   add_number(card, Field::lane, peer.lane());
   if (card.size() > body_capacity) throw Error("the provider's address does not fit in a message");
-  const Header header{parts_.network.secret(), me_, 0, 0, 0, MessageKind::greeting, Ack::optional};
+  Header header{parts_.network.secret(), me_, 0, 0, 0, MessageKind::greeting, Ack::optional};
+  header.allowance = allowance() & 31U;
   std::byte* const message = parts_.buffers.take();
   std::memcpy(message, &header, sizeof header);
   std::copy(card.begin(), card.end(), message + sizeof header);
@@ -179,6 +191,9 @@ void ActiveMessages::accept(Peer& source, const Header& header,
   source.life.hear();
   if (header.order == source.messages.next_in_ && deliver(source, message)) return;
   source.messages.held_[header.order].assign(message.begin(), message.end());
+  held_bytes_ += message.size();
+  std::uint64_t& most = parts_.counters[Counter::most_held_bytes];
+  most = std::max(most, held_bytes_);
   mark_stuck(source);
 }
 
@@ -187,6 +202,7 @@ void ActiveMessages::deliver_held(Peer& peer) {
   for (;;) {
     const auto next = held.find(peer.messages.next_in_);
     if (next == held.end() || !deliver(peer, next->second)) return;
+    held_bytes_ -= next->second.size();
     held.erase(next);
   }
 }
@@ -208,6 +224,7 @@ bool ActiveMessages::deliver(Peer& peer, std::span<const std::byte> message) {
   if (verdict == Verdict::accepted) {
     // A reply's data is in place before its batch counts as applied.
     if (!peer.ordering.acknowledge(header.applied)) refuse(message.size());
+    peer.ordering.set_allowance(std::size_t{1} << header.allowance);
     stream.received_there_ = header.received;
     ++stream.next_in_;
     if (is_batch) ++stream.batches_applied_here_;

@@ -5,11 +5,11 @@
 // stuck while it has a backlog or held messages.
 #pragma once
 
-#include <deque>
 #include <map>
 #include <optional>
 #include <vector>
 
+#include "base/fifo.h"
 #include "net/message_ring.h"
 #include "net/worker_parts.h"
 
@@ -50,7 +50,7 @@ class MessageStream {
   bool is_stuck_ = false;
   std::uint64_t lane_there_ = 0;
   fabric::RemoteRegion inbox_;
-  std::deque<std::span<std::byte>> backlog_;              // Not yet taken by the provider.
+  Fifo<std::span<std::byte>> backlog_;                    // Not yet taken by the provider.
   std::map<std::uint32_t, std::vector<std::byte>> held_;  // Early, or lacking a buffer to reply.
 };
 
@@ -74,6 +74,7 @@ class ActiveMessages {
  private:
   bool transmit(Peer& peer, std::span<std::byte> message);
   bool transmit_backlog(Peer& peer);
+  std::uint8_t allowance() const;
   bool greet(Peer& peer);
   bool has_ring_slot(const Peer& peer, std::span<const std::byte> message) const;
   void post_receive(Operation& receive);
@@ -92,6 +93,7 @@ class ActiveMessages {
   std::size_t ring_lanes_;
   std::span<std::byte> inbox_;
   fabric::Bytes card_;  // What all greetings say.
+  std::uint64_t held_bytes_ = 0;
   std::vector<Peer*> stuck_;
   std::vector<Operation*> unposted_;
 };

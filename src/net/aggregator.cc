@@ -22,10 +22,13 @@ std::size_t Aggregator::limit_for(const Network& network) {
 Aggregator::Aggregator(const WorkerParts& parts, ActiveMessages& messages)
     : parts_(parts), messages_(messages), bursts_(has_adapter(parts.capabilities) ? 10us : 50us) {}
 
-bool Aggregator::should_batch(Peer& peer, bool fetches, bool in_session) {
+bool Aggregator::should_batch(Peer& peer, Reach reach, bool in_session) {
   if (!parts_.network.settings().batch) return false;
-  if (!peer.batch.is_open() && !in_session)
-    return bursts_.opens_batch(peer.batch.streak_, fetches, now());
+  if (!peer.batch.is_open() && !in_session) {
+    return reach == Reach::routed
+               ? bursts_.opens_routed_batch(now())
+               : bursts_.opens_batch(peer.batch.streak_, reach == Reach::fetch, now());
+  }
   count(peer.batch);
   return true;
 }
@@ -33,7 +36,12 @@ bool Aggregator::should_batch(Peer& peer, bool fetches, bool in_session) {
 bool Aggregator::make_room(Peer& peer, Room room) {
   if (peer.batch.fits(room)) return true;
   if (peer.batch.is_open()) send(peer, Ack::optional);
-  if (!peer.ordering.may_open_batch() || !parts_.buffers.has(Purpose::own_operation)) return false;
+  if (!peer.ordering.may_open_batch()) {
+    // The allowance may have shrunk since the last batch left.
+    if (!peer.ordering.awaits_ack()) ping(peer);
+    return false;
+  }
+  if (!parts_.buffers.has(Purpose::own_operation)) return false;
   open(peer);
   if (!std::exchange(peer.batch.is_listed_, true)) open_.push_back(&peer);
   assert(peer.batch.fits(room));
@@ -61,7 +69,8 @@ bool Aggregator::ping(Peer& peer) {
 void Aggregator::send(Peer& peer, Ack ack) {
   assert(peer.batch.is_open());
   const BatchWriter batch = std::exchange(peer.batch.writer_, {});
-  ack = peer.ordering.send_batch(batch.has_results() ? Ack::wanted : ack);
+  ack = peer.ordering.send_batch(batch.message().size() - sizeof(Header),
+                                 batch.has_results() ? Ack::wanted : ack);
   peer.life.note_sent(ack);
   ++parts_.counters[Counter::batches];
   messages_.send(peer, batch.message(), MessageKind::batch, ack);

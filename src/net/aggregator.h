@@ -4,7 +4,6 @@
 // results of all batches that have no reply yet, in order.
 #pragma once
 
-#include <deque>
 #include <vector>
 
 #include "net/active_messages.h"
@@ -32,7 +31,7 @@ class OpenBatch {
   // `result` is null for an atomic that does not fetch.
   [[gnu::always_inline]] void add_atomic(Location at, const Atomic& atomic, void* result) {
     writer_.add_atomic(at, atomic, result != nullptr);
-    if (result != nullptr) destinations_.emplace_back(static_cast<std::byte*>(result), atomic.size);
+    if (result != nullptr) destinations_.push_back({static_cast<std::byte*>(result), atomic.size});
   }
   void add_signal(Location at, const Atomic& signal) {
     add_atomic(at, signal, nullptr);
@@ -47,18 +46,22 @@ class OpenBatch {
   bool has_signal_ = false;
   bool is_listed_ = false;
   std::size_t size_at_fence_ = 0;
-  std::deque<std::span<std::byte>> destinations_;
+  Fifo<std::span<std::byte>> destinations_;
 };
 
 class Aggregator {
  public:
+  enum class Reach : std::uint8_t { update, fetch, routed };
+
   // The largest operation that is worth batching; 0 if batching is off.
   static std::size_t limit_for(const Network& network);
 
   Aggregator(const WorkerParts& parts, ActiveMessages& messages);
 
   // Counts a small operation that has joined no batch yet, and says whether it should.
-  bool should_batch(Peer& peer, bool fetches, bool in_session);
+  bool should_batch(Peer& peer, Reach reach, bool in_session);
+  // Whether the last run through gateways was long, so that a lone operation says little of its PE.
+  bool is_scattering() const { return bursts_.is_scattering(); }
   // Counts one that has joined an open batch. Returns how many there have been in all.
   std::uint64_t count(OpenBatch& batch) {
     bursts_.count(batch.streak_);

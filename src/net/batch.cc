@@ -12,11 +12,9 @@ Atomic atomic_of(const Entry& entry) {
 
 // What entries must meet that differ only in their offsets. Most of a batch's do.
 struct Rule {
-  std::uint64_t shape;
   Room room;
   std::size_t last_offset;
   std::size_t misalignment;
-  const std::byte* base;
 };
 
 std::optional<Rule> rule_for(const Entry& entry, const Segments& segments, bool has_device) {
@@ -44,25 +42,28 @@ std::optional<Rule> rule_for(const Entry& entry, const Segments& segments, bool 
   const std::span<const std::byte> storage = segments[at.segment].storage;
   if (reach == 0 || reach > storage.size() || (writes && !is_writable(at.segment)))
     return std::nullopt;
-  return Rule{entry.shape(), room, storage.size() - reach, misalignment, storage.data()};
+  return Rule{room, storage.size() - reach, misalignment};
 }
 
 // It also starts to load each target: atomics would otherwise meet their cache misses one by one.
-bool is_well_formed(std::span<const std::byte> body, const Segments& segments, bool has_device) {
+bool is_well_formed(std::span<const std::byte> body, const BatchTargets& targets, bool has_device) {
   if (body.size() % word_size != 0) return false;
   std::size_t results = 0;
   while (!body.empty()) {
-    const std::optional<Rule> rule = rule_for(Entry(body.data()), segments, has_device);
+    const Entry first(body.data());
+    const std::optional<Rule> rule = rule_for(first, targets.segments(), has_device);
     if (!rule) return false;
+    std::byte* own = nullptr;
+    const BatchTargets::InSegment segment = targets.in(first.at().segment, own);
     do {
       const std::size_t offset = Entry(body.data()).at().offset;
-      if (rule->room.entry > body.size() || offset > rule->last_offset ||
-          (offset & rule->misalignment) != 0)
+      if (rule->room.entry > body.size() || segment.hop_of(offset) >= segment.by_hop.size() ||
+          segment.within(offset) > rule->last_offset || (offset & rule->misalignment) != 0)
         return false;
-      __builtin_prefetch(rule->base + offset);
+      __builtin_prefetch(segment.address(offset));
       results += rule->room.result;
       body = body.subspan(rule->room.entry);
-    } while (!body.empty() && Entry(body.data()).shape() == rule->shape);
+    } while (!body.empty() && Entry(body.data()).shape() == first.shape());
   }
   return results <= body_capacity;
 }
@@ -70,13 +71,13 @@ bool is_well_formed(std::span<const std::byte> body, const Segments& segments, b
 // The commonest runs, in loops whose next entry does not wait for this one to be decoded. Returns
 // the rest of the body.
 template <typename Apply>
-std::span<const std::byte> apply_run(std::span<const std::byte> body, const Segments& segments,
-                                     const Apply& apply) {
+std::span<const std::byte> apply_run(std::span<const std::byte> body,
+                                     BatchTargets::InSegment segment, const Apply& apply) {
   const Entry first(body.data());
-  std::byte* const base = segments[first.at().segment].storage.data();
   do {
     const Entry entry(body.data());
-    apply(reinterpret_cast<std::uint64_t*>(base + entry.at().offset), entry.payload_word());
+    apply(reinterpret_cast<std::uint64_t*>(segment.address(entry.at().offset)),
+          entry.payload_word());
     body = body.subspan(2 * word_size);
   } while (!body.empty() && Entry(body.data()).shape() == first.shape());
   return body;
@@ -84,16 +85,18 @@ std::span<const std::byte> apply_run(std::span<const std::byte> body, const Segm
 
 }  // namespace
 
-std::optional<std::size_t> apply_batch(std::span<const std::byte> body, const Segments& segments,
+std::optional<std::size_t> apply_batch(std::span<const std::byte> body, const BatchTargets& targets,
                                        DeviceServer* device, std::byte* results) {
-  if (!is_well_formed(body, segments, device != nullptr)) return std::nullopt;
+  if (!is_well_formed(body, targets, device != nullptr)) return std::nullopt;
   std::byte* result = results;
   while (!body.empty()) {
     const Entry entry(body.data());
     const Location at = entry.at();
     const std::size_t size = entry.size();
+    std::byte* own = nullptr;
+    const BatchTargets::InSegment segment = targets.in(at.segment, own);
     if (!at.on_device() && entry.kind() == EntryKind::put && size == word_size) {
-      body = apply_run(body, segments, [](void* target, std::uint64_t value) {
+      body = apply_run(body, segment, [](void* target, std::uint64_t value) {
         shm::order_stores();
         std::memcpy(target, &value, sizeof value);
       });
@@ -101,7 +104,7 @@ std::optional<std::size_t> apply_batch(std::span<const std::byte> body, const Se
     }
     if (!at.on_device() && entry.kind() == EntryKind::atomic && !entry.fetches() &&
         entry.operation().size == word_size && entry.operation().op != AtomicOp::compare_swap) {
-      body = apply_run(body, segments,
+      body = apply_run(body, segment,
                        [op = entry.operation().op](std::uint64_t* target, std::uint64_t operand) {
                          execute(op, target, operand, {});
                        });
@@ -111,7 +114,7 @@ std::optional<std::size_t> apply_batch(std::span<const std::byte> body, const Se
     if (entry.kind() == EntryKind::atomic) {
       const Atomic atomic = atomic_of(entry);
       const std::uint64_t old = at.on_device() ? device->atomic(at.offset, atomic)
-                                               : execute(atomic, segments.address(at));
+                                               : execute(atomic, segment.address(at.offset));
       room = Room::for_atomic(atomic, entry.fetches());
       if (entry.fetches()) store_word(result, old, atomic.size);
     } else if (entry.kind() == EntryKind::get) {
@@ -119,12 +122,12 @@ std::optional<std::size_t> apply_batch(std::span<const std::byte> body, const Se
       if (at.on_device()) {
         device->read(at.offset, {result, size});
       } else {
-        shm::copy(result, segments.address(at), size);
+        shm::copy(result, segment.address(at.offset), size);
       }
     } else if (!at.on_device()) {
       // The sender does not record its fences, so every put is ordered.
       shm::order_stores();
-      shm::copy(segments.address(at), entry.payload(), size);
+      shm::copy(segment.address(at.offset), entry.payload(), size);
     } else if (entry.kind() == EntryKind::put) {
       device->write(at.offset, {entry.payload(), size});
     } else if (!device->serve(at.offset, {entry.payload(), size})) {

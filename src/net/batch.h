@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "net/node_routes.h"
 #include "net/wire.h"
 #include "shm/copy.h"
 
@@ -93,7 +94,7 @@ class DeviceServer {
 
 // Checks every entry, then applies them all and writes what they fetch to `results`, which holds
 // body_capacity bytes. Returns the size of the results, or nothing for a malformed batch.
-std::optional<std::size_t> apply_batch(std::span<const std::byte> body, const Segments& segments,
+std::optional<std::size_t> apply_batch(std::span<const std::byte> body, const BatchTargets& targets,
                                        DeviceServer* device, std::byte* results);
 
 }  // namespace twill::net

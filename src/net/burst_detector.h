@@ -33,16 +33,26 @@ class BurstDetector {
   // Counts an operation for which no batch is open, and says whether it should open one. One that
   // fetches is of no use before quiet, so it loses little by waiting.
   bool opens_batch(Streak& streak, bool fetches, Clock::time_point now) {
-    const auto gaps = static_cast<Clock::rep>(++operations_ - operations_at_look_);
-    if (now - last_look_ > longest_gap_ * gaps + post_time_) end_run();
-    last_look_ = now;
-    post_time_ = {};
-    operations_at_look_ = operations_;
+    look(now);
     if (streak.run != run_) streak = {run_, 0, streak.length >= long_streak};
     const std::uint64_t direct = !streak.last_was_long ? 3 : fetches ? 0 : 1;
     is_posting_ = ++streak.length <= direct;
     return !is_posting_;
   }
+
+  // The same for one that goes through a gateway. Those of all nodes count together. The first few
+  // leave alone, and so earn their PEs direct connections if they keep coming.
+  bool opens_routed_batch(Clock::time_point now) {
+    look(now);
+    if (std::exchange(routed_run_, run_) != run_) {
+      is_scattering_ = operations_ - std::exchange(routed_start_, operations_) >= long_routed_run &&
+                       routed_lone_ > most_routed_lone;
+      routed_lone_ = is_scattering_ ? most_routed_lone - 1 : 0;
+    }
+    is_posting_ = ++routed_lone_ <= most_routed_lone;
+    return !is_posting_;
+  }
+  bool is_scattering() const { return is_scattering_; }
 
   // Follows an operation that left at once. The time that posting took is no pause of the
   // program's, and on a slow fabric neither is a pause that is shorter than that.
@@ -54,6 +64,16 @@ class BurstDetector {
 
  private:
   static constexpr std::uint64_t long_streak = 8;
+  static constexpr std::uint64_t long_routed_run = 256;
+  static constexpr std::uint64_t most_routed_lone = 12;
+
+  void look(Clock::time_point now) {
+    const auto gaps = static_cast<Clock::rep>(++operations_ - operations_at_look_);
+    if (now - last_look_ > longest_gap_ * gaps + post_time_) end_run();
+    last_look_ = now;
+    post_time_ = {};
+    operations_at_look_ = operations_;
+  }
 
   Clock::duration longest_gap_;
   Clock::time_point last_look_;
@@ -62,6 +82,10 @@ class BurstDetector {
   std::uint64_t run_ = 1;
   std::uint64_t operations_ = 0;
   std::uint64_t operations_at_look_ = 0;
+  bool is_scattering_ = false;
+  std::uint64_t routed_run_ = 0;
+  std::uint64_t routed_start_ = 0;
+  std::uint64_t routed_lone_ = 0;
 };
 
 }  // namespace twill::net

@@ -19,6 +19,7 @@
   row(copied_bytes)          /* Bytes of direct transfers that the pool carried. */  \
   row(registered_bytes)      /* Bytes that were registered for one transfer. */      \
   row(refused_registrations) /* Transfers that fell back to the pool. */             \
+  row(most_held_bytes)       /* The most bytes of messages that have waited here. */ \
   row(stray_messages)        /* Messages from outside the job, which are ignored. */ \
   row(lock_waits)            /* Times that a thread found the worker's lock taken. */
 // clang-format on

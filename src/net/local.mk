@@ -10,6 +10,7 @@ libcore_la_SOURCES += \
   src/net/liveness.cc src/net/liveness.h \
   src/net/message_ring.h \
   src/net/network.cc src/net/network.h \
+  src/net/node_routes.cc src/net/node_routes.h \
   src/net/operation.h \
   src/net/peer.cc src/net/peer.h \
   src/net/peer_ordering.cc src/net/peer_ordering.h \

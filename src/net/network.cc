@@ -8,7 +8,8 @@ Network::Network(fabric::Choice choice, const Segments& segments, const Settings
     : choice_(std::move(choice)),
       capabilities_(fabric::read_capabilities(*choice_.info)),
       settings_(settings),
-      segments_(segments) {
+      segments_(segments),
+      batch_targets_(segments, settings.routes) {
   assert(segments[SegmentId::status].storage.size() >= StatusLayout::size);
 }
 

@@ -21,6 +21,7 @@ class Network {
     bool many_threads = false;
     bool batch = true;
     Seconds timeout{};
+    std::optional<NodeRoutes> routes{};
   };
 
   // Throws Error.
@@ -30,6 +31,12 @@ class Network {
   const fabric::Capabilities& capabilities() const { return capabilities_; }
   const Settings& settings() const { return settings_; }
   const Segments& segments() const { return segments_; }
+  const BatchTargets& batch_targets() const { return batch_targets_; }
+  // How many PEs a worker usually talks to.
+  std::size_t usual_peers() const {
+    return settings_.routes ? settings_.routes->map().nodes()
+                            : static_cast<std::size_t>(settings_.job_size);
+  }
 
   // Takes a card from each PE, in order and padded to one length. All have the same fields. The
   // first cards bring the addresses and the secret, and come before any traffic.
@@ -53,6 +60,7 @@ class Network {
   fabric::Capabilities capabilities_;
   Settings settings_;
   const Segments& segments_;
+  BatchTargets batch_targets_;
   std::uint64_t secret_ = 0;
   std::atomic<unsigned> exposed_{0};
   std::atomic<DeviceServer*> device_server_{nullptr};

@@ -2,21 +2,61 @@
 
 namespace twill::net {
 
-Peer& PeerTable::at(WorkerId id) {
-  if (id.is_shared()) return at(id.pe());
-  const auto known = guests_.find(id.packed());
-  return known != guests_.end() ? *known->second : add(id);
+PeerTable::PeerTable(const Network& network, fabric::Domain& domain)
+    : network_(network),
+      routes_(network.settings().routes ? &*network.settings().routes : nullptr),
+      domain_(domain) {
+  const auto pes = static_cast<std::size_t>(network.settings().job_size);
+  if (routes_ == nullptr) {
+    by_pe_.resize(pes);
+  } else {
+    gateways_.resize(routes_->map().nodes());
+    standing_.resize(pes);
+  }
 }
 
 Peer& PeerTable::add(WorkerId id) {
   auto peer = std::make_unique<Peer>(id, all_.size() + 1);
-  if (id.is_shared()) {
-    set_address(*peer, network_.field_of(id.pe(), Field::address));
-    shared_[static_cast<std::size_t>(id.pe())] = peer.get();
-  } else {
-    guests_[id.packed()] = peer.get();
-  }
+  if (id.is_shared()) set_address(*peer, network_.field_of(id.pe(), Field::address));
+  (routes_ == nullptr && id.is_shared() ? by_pe_[static_cast<unsigned>(id.pe())]
+                                        : by_id_[id.packed()]) = peer.get();
   return *all_.emplace_back(std::move(peer));
+}
+
+Way PeerTable::way_to(int pe) {
+  if (const Way way = find_way(pe); way.peer != nullptr) return way;
+  if (routes_ == nullptr) return {&at(pe)};
+  const NodeMap& map = routes_->map();
+  const std::uint32_t node = map.place_of(pe).node;
+  const int gateway = routes_->gateway_to(node);
+  gateways_[node] = {&at(gateway), map.place_of(gateway).local,
+                     static_cast<std::uint32_t>(map.pes_on(node).size())};
+  return find_way(pe);
+}
+
+Peer* PeerTable::find_gateway_to(int pe) const {
+  return routes_ == nullptr ? nullptr : gateways_[routes_->map().place_of(pe).node].peer;
+}
+
+void PeerTable::count_lone_operation(int pe) {
+  std::uint8_t& standing = standing_[static_cast<unsigned>(pe)];
+  if (standing < earned) ++standing;
+}
+
+bool PeerTable::may_ask_for_direct(int pe) {
+  std::uint8_t& standing = standing_[static_cast<unsigned>(pe)];
+  if (standing >= asked) return false;
+  standing = asked;
+  return ++asked_ <= most_direct;
+}
+
+Peer& PeerTable::make_direct(int pe) {
+  Peer& peer = at(pe);
+  if (routes_ == nullptr || std::exchange(standing_[static_cast<unsigned>(pe)], direct) == direct)
+    return peer;
+  if (Peer* const gateway = find_gateway_to(pe); gateway != nullptr && gateway != &peer)
+    peer.ordering.stay_behind(*gateway, gateway->ordering.batches_so_far());
+  return peer;
 }
 
 void PeerTable::set_address(Peer& guest, std::span<const std::byte> address) {

@@ -46,22 +46,54 @@ class Peer {
   std::array<std::optional<fabric::RemoteRegion>, segment_count> regions_;
 };
 
+// How operations reach a PE: through this peer, with `hop` added to their offsets.
+struct Way {
+  Peer* peer = nullptr;
+  std::size_t hop = 0;
+};
+
 // Addresses and keys enter the domain on first use. A Peer stays where it is.
+//
+// In a job with routes, a PE's way is its node's gateway until it has been made direct, and from
+// then on the PE itself. So all that is in flight to a PE goes one way, but for that moment.
 class PeerTable {
  public:
-  PeerTable(const Network& network, fabric::Domain& domain)
-      : network_(network),
-        domain_(domain),
-        shared_(static_cast<std::size_t>(network.settings().job_size)) {}
+  // A worker asks for no more direct connections, and a PE admits no more.
+  static constexpr std::size_t most_direct = 512;
 
-  Peer& at(int pe) {
-    Peer* const peer = find(pe);
-    return peer != nullptr ? *peer : add(WorkerId(pe));
+  PeerTable(const Network& network, fabric::Domain& domain);
+
+  Peer& at(int pe) { return at(WorkerId(pe)); }
+  Peer& at(WorkerId id) {
+    Peer* const peer = find(id);
+    return peer != nullptr ? *peer : add(id);
   }
-  Peer& at(WorkerId id);
-  Peer* find(int pe) const { return shared_[static_cast<std::size_t>(pe)]; }
+  Peer* find(int pe) const { return find(WorkerId(pe)); }
   // By lane.
   std::span<const std::unique_ptr<Peer>> all() const { return all_; }
+
+  // Its peer is null if there has been no traffic that way.
+  [[gnu::always_inline]] Way find_way(int pe) const {
+    if (routes_ == nullptr) [[likely]]
+      return {by_pe_[static_cast<unsigned>(pe)]};
+    if (standing_[static_cast<unsigned>(pe)] == direct) return {find(pe)};
+    const NodeMap::Place place = routes_->map().place_of(pe);
+    const Gateway& gateway = gateways_[place.node];
+    const std::size_t hop =
+        place.local - gateway.local + (place.local < gateway.local ? gateway.pes : 0);
+    return {gateway.peer, hop << routes_->hop_shift()};
+  }
+  Way way_to(int pe);
+  // Null unless the job has routes, and there has been traffic through it.
+  Peer* find_gateway_to(int pe) const;
+
+  // A PE that is reached through a gateway earns a direct connection by operations that left alone.
+  void count_lone_operation(int pe);
+  bool has_earned_direct(int pe) const { return standing_[static_cast<unsigned>(pe)] == earned; }
+  // False if this worker has asked that PE before, or has asked too many.
+  bool may_ask_for_direct(int pe);
+  // The caller waits for what has gone through the gateway, as does whoever uses the peer next.
+  Peer& make_direct(int pe);
 
   void set_address(Peer& guest, std::span<const std::byte> address);
   // The segment is exposed.
@@ -71,13 +103,33 @@ class PeerTable {
   std::uint64_t fences() const { return fences_; }
 
  private:
+  struct Gateway {
+    Peer* peer = nullptr;
+    std::uint32_t local = 0;
+    std::uint32_t pes = 0;
+  };
+
+  // A PE's standing is the count of its lone operations, or one of these.
+  static constexpr std::uint8_t earned = 16;
+  static constexpr std::uint8_t asked = earned + 1;
+  static constexpr std::uint8_t direct = asked + 1;
+
+  Peer* find(WorkerId id) const {
+    if (routes_ == nullptr && id.is_shared()) return by_pe_[static_cast<unsigned>(id.pe())];
+    const auto known = by_id_.find(id.packed());
+    return known == by_id_.end() ? nullptr : known->second;
+  }
   Peer& add(WorkerId id);
 
   const Network& network_;
+  const NodeRoutes* routes_;
   fabric::Domain& domain_;
   std::vector<std::unique_ptr<Peer>> all_;
-  std::vector<Peer*> shared_;
-  std::unordered_map<std::uint32_t, Peer*> guests_;
+  std::vector<Peer*> by_pe_;  // Without routes.
+  std::unordered_map<std::uint32_t, Peer*> by_id_;
+  std::vector<Gateway> gateways_;       // By node. This and the next are for routes.
+  std::vector<std::uint8_t> standing_;  // By PE.
+  std::size_t asked_ = 0;
   std::uint64_t fences_ = 0;
 };
 

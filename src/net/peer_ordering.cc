@@ -8,10 +8,15 @@ void PeerOrdering::note_lone_put(WriteMarker range) {
                 std::max(lone_puts_.end, range.end)};
 }
 
-Ack PeerOrdering::send_batch(Ack ack) {
+Ack PeerOrdering::send_batch(std::size_t size, Ack ack) {
   assert(open_);
   open_ = false;
-  if (++sent_ - std::max(asked_, applied_) >= window / 2) ack = Ack::wanted;
+  // A ping may come on top of a full window, and has no entries.
+  sizes_[sent_ % window] = static_cast<std::uint16_t>(sizes_[sent_ % window] + size);
+  unapplied_bytes_ += size;
+  if (++sent_ - std::max(asked_, applied_) >= window / 2 ||
+      (unapplied_bytes_ >= allowance_ / 2 && !awaits_ack()))
+    ack = Ack::wanted;
   if (ack == Ack::wanted) ask();
   // Writes go unproven only on an ordered fabric. The batch follows them, so it proves them too.
   has_unproven_writes_ = false;
@@ -21,7 +26,8 @@ Ack PeerOrdering::send_batch(Ack ack) {
 bool PeerOrdering::acknowledge(std::uint16_t applied) {
   const auto newly = static_cast<std::uint16_t>(applied - applied_);
   if (newly > sent_ - applied_) return false;
-  applied_ += newly;
+  for (const std::uint64_t last = applied_ + newly; applied_ != last; ++applied_)
+    unapplied_bytes_ -= std::exchange(sizes_[applied_ % window], 0);
   if (!has_batches()) {
     has_batched_put_ = false;
     lone_puts_ = {};
@@ -56,7 +62,7 @@ void PeerOrdering::complete(const Operation& operation) {
 // Entries may have joined the open batch since the fence. Waiting for them too does no harm.
 void PeerOrdering::see_fences(std::uint64_t fences) {
   assert(fences >= fences_seen_);
-  if (std::exchange(fences_seen_, fences) != fences) fenced_ = sent_ + (open_ ? 1 : 0);
+  if (std::exchange(fences_seen_, fences) != fences) fenced_ = batches_so_far().batches;
 }
 
 }  // namespace twill::net

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cassert>
 #include <cstdint>
 #include <utility>
@@ -24,7 +25,9 @@ class PeerOrdering {
   };
 
   // --- Batches.
-  bool may_open_batch() const { return sent_ - applied_ < window; }
+  // The peer bounds what it may have to hold: one batch more than its allowance.
+  bool may_open_batch() const { return sent_ - applied_ < window && unapplied_bytes_ < allowance_; }
+  void set_allowance(std::size_t bytes) { allowance_ = bytes; }
   void open_batch() {
     assert(!open_);
     open_ = true;
@@ -32,8 +35,9 @@ class PeerOrdering {
   void note_batched_put() { has_batched_put_ = true; }
   // Unlike a batched put, this holds back only the direct writes that overlap it.
   void note_lone_put(WriteMarker range);
-  // Returns whether it asks for an acknowledgement, which it must once half the window has not.
-  Ack send_batch(Ack ack);
+  // Returns whether it asks for an acknowledgement, which it must once half the window or the
+  // allowance is in use.
+  Ack send_batch(std::size_t size, Ack ack);
   // Whether an acknowledgement will come for all batches.
   bool has_asked_for_all() const { return !open_ && std::max(asked_, applied_) == sent_; }
   // For another message that asks, behind all that were sent.
@@ -61,6 +65,16 @@ class PeerOrdering {
     return has_fenced_batches() || has_batched_put_ || lone_puts_.overlaps(write);
   }
 
+  // --- Routes. What went to this peer through a gateway comes before all that goes directly.
+  struct Detour {
+    Peer* gateway = nullptr;
+    Ticket ticket;
+  };
+  Ticket batches_so_far() const { return {0, sent_ + (open_ ? 1 : 0)}; }
+  void stay_behind(Peer& gateway, Ticket ticket) { detour_ = {&gateway, ticket}; }
+  Detour detour() const { return detour_; }
+  void end_detour() { detour_ = {}; }
+
   // --- Quiet.
   Ticket all_transfers() const { return {issued_, 0}; }
   Ticket all_batches() const { return {0, sent_}; }
@@ -70,7 +84,8 @@ class PeerOrdering {
   bool is_quiet() const {
     return !has_batches() && oldest_ == nullptr && !has_unproven_writes_ && paused_threads_ == 0;
   }
-  bool awaits_peer() const { return oldest_ != nullptr || asked_ > applied_; }
+  bool awaits_ack() const { return asked_ > applied_; }
+  bool awaits_peer() const { return oldest_ != nullptr || awaits_ack(); }
   // A thread that has let go of the lock may be about to post an operation.
   void pause_thread() { ++paused_threads_; }
   void resume_thread() {
@@ -95,6 +110,10 @@ class PeerOrdering {
   std::uint64_t sent_ = 0;
   std::uint64_t asked_ = 0;
   std::uint64_t applied_ = 0;
+  std::size_t allowance_ = 1024;  // Until the peer has told.
+  std::size_t unapplied_bytes_ = 0;
+  std::array<std::uint16_t, window> sizes_{};  // Of the batches with entries, by number.
+  Detour detour_;
   WriteMarker lone_puts_;  // Spans those that are not acknowledged.
   std::uint64_t fences_seen_ = 0;
   std::uint64_t fenced_ = 0;  // This many batches come before the last fence.

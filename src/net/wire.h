@@ -48,7 +48,7 @@ enum class MessageKind : std::uint8_t {
   overflow,    // The card of a region, for the receiver's long collective messages.
 };
 
-enum class Ack : std::uint8_t { optional, wanted };
+enum class Ack : bool { optional, wanted };
 
 struct Header {
   std::uint64_t secret;  // The job's.
@@ -57,7 +57,10 @@ struct Header {
   std::uint32_t received;  // How many of this target's messages the source has handled.
   std::uint16_t applied;   // How many of this target's batches the source has applied.
   MessageKind kind;
-  Ack ack;
+  Ack ack : 1;
+  // The source can hold 2 to the power of this many bytes of the target's batches.
+  std::uint8_t allowance : 5 = 0;
+  std::uint8_t unused : 2 = 0;
 };
 
 inline constexpr std::size_t body_capacity = message_capacity - sizeof(Header);
@@ -191,6 +194,8 @@ struct WriteMarker {
 // --- Where peers write in the status segment. The watchdog has what comes before.
 
 struct StatusLayout {
+  // A word that counts the workers which have asked for a direct connection.
+  static constexpr Location admissions{SegmentId::status, 2048};
   static constexpr std::size_t collective_rings = 4096;
   static constexpr std::size_t markers = 128 << 10;
   // A worker gives each peer a lane, from 1, in the order of first contact.

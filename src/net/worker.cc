@@ -8,8 +8,9 @@ namespace twill::net {
 namespace {
 
 // One open batch for each peer, as far as 64 MiB go, and enough besides to keep a link busy.
-std::size_t buffer_count(int job_size) {
-  return std::min<std::size_t>(static_cast<std::size_t>(job_size) + 160, 4096);
+std::size_t buffer_count(const Network& network) {
+  const std::size_t direct = network.settings().routes ? PeerTable::most_direct : 0;
+  return std::min<std::size_t>(network.usual_peers() + direct + 160, 4096);
 }
 
 fabric::WaitDescriptor descriptor_for(const Network& network) {
@@ -29,8 +30,8 @@ Worker::Worker(const Network& network, unsigned index)
       is_shared_(index == 0),
       batch_limit_(Aggregator::limit_for(network)),
       lock_(network.settings().many_threads),
-      buffers_(buffer_count(network.settings().job_size)),
-      domain_(network.choice(), network.settings().job_size),
+      buffers_(buffer_count(network)),
+      domain_(network.choice(), static_cast<int>(network.usual_peers())),
       endpoint_(domain_, descriptor_for(network)),
       peers_(network, domain_),
       parts_{network, network.capabilities(), endpoint_, buffers_, operations_, peers_, counters_},
@@ -160,7 +161,8 @@ Worker::Outcome Worker::handle(Peer& source, MessageKind kind, std::span<const s
   if (kind == MessageKind::batch) {
     // A private worker is only ever pinged.
     if (!is_shared_ && !body.empty()) return {Verdict::malformed};
-    const auto results = apply_batch(body, network_.segments(), network_.device_server(), reply);
+    const auto results =
+        apply_batch(body, network_.batch_targets(), network_.device_server(), reply);
     return {results ? Verdict::accepted : Verdict::malformed, results.value_or(0)};
   }
   if (kind == MessageKind::reply) return {Aggregator::take_reply(source, body)};

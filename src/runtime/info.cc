@@ -42,6 +42,8 @@ std::string describe_choices(Runtime& runtime) {
       line("on-node globals", globals),
       line("off-node", paths.job_map.single_host ? "no such peers" : fabric),
       line("batching", options.batch ? "on" : "off"),
+      line("routing by node",
+           choice != nullptr && paths.workers->network().settings().routes ? "on" : "off"),
       runtime.device() != nullptr ? runtime.device()->describe() : "");
 }
 

@@ -28,6 +28,7 @@ struct Card {
   std::uint64_t heap_size;
   std::uint64_t device_heap_size;
   shm::Rendezvous::Invitation invitation;
+  unsigned route_threshold;
   HeapKind heap_kind;
   GlobalsSharing globals;
   bool disable_shm;
@@ -60,6 +61,7 @@ Card make_card(const Options& options, GlobalsSharing globals, bool many_threads
           options.symmetric_size.value_or(unset),
           options.device_symmetric_size.value_or(unset),
           invitation,
+          options.route_threshold,
           options.heap_kind,
           globals,
           options.disable_shm,
@@ -165,6 +167,8 @@ JobMap make_job_map(bool many_threads, const shm::Rendezvous::Invitation& invita
     if (!difference.empty())
       fail_together(job, static_cast<int>(pe), concat("PE 0 and PE ", pe, difference));
     job_map.options.disable_shm = job_map.options.disable_shm || cards[pe].disable_shm;
+    job_map.options.route_threshold =
+        std::min(job_map.options.route_threshold, cards[pe].route_threshold);
     job_map.options.check = job_map.options.check || cards[pe].check;
     job_map.any_many_threads = job_map.any_many_threads || cards[pe].many_threads;
   }

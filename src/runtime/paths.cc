@@ -130,12 +130,16 @@ bool map_neighbours(Job& job, const JobMap& job_map, shm::Rendezvous& rendezvous
 
 void open_workers(Job& job, Paths& paths, fabric::Choice choice, bool many_threads) {
   const Options& options = paths.job_map.options;
+  const auto routes = paths.are_split()
+                          ? std::nullopt
+                          : net::NodeRoutes::plan(NodeMap(paths.node_of), *paths.node, job.rank(),
+                                                  options.route_threshold);
   fabric::Bytes cards = cards_of_all_pes(job, [&] {
-    paths.workers =
-        std::make_unique<comm::Workers>(std::move(choice), paths.node->segments(),
-                                        net::Network::Settings{job.rank(), job.size(), many_threads,
-                                                               options.batch, options.ofi_timeout},
-                                        options.private_workers);
+    paths.workers = std::make_unique<comm::Workers>(
+        std::move(choice), paths.node->segments(),
+        net::Network::Settings{job.rank(), job.size(), many_threads, options.batch,
+                               options.ofi_timeout, routes},
+        options.private_workers);
     return paths.workers->first_card(exposed_segments);
   });
   paths.workers->network().add_cards(std::move(cards));

@@ -40,6 +40,7 @@ Watchdog::Watchdog(const comm::Router& router, bootstrap::Job& job, const JobMap
       hang_timeout_(job_map.options.hang_timeout),
       finds_cycles_(job_map.options.check && !job_map.any_many_threads),
       mine_(*reinterpret_cast<Status*>(router.node().area(shm::Area::status, router.my_pe()))) {
+  context_.keeps_to_routes = true;
   store(mine_.phase, Phase::running);
 }
 

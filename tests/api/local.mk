@@ -24,9 +24,10 @@ tests_api_api_tests_LDFLAGS = -no-install -pthread
 tests_api_api_tests_LDADD = libtwill.la $(GTEST_LIBS)
 
 api_test_files = tests/api/test_layouts.py tests/api/test_programs.py tests/api/test_verbs.py \
-  tests/api/test_whole_words.py
+  tests/api/test_routing.py tests/api/test_whole_words.py
 TESTS += $(api_test_files)
-EXTRA_DIST += $(api_test_files) tests/api/api_runs.py tests/api/test_two_guests.py \
+EXTRA_DIST += $(api_test_files) tests/api/api_runs.py tests/api/test_large.py \
+  tests/api/test_two_guests.py \
   tests/api/programs/active_sets.c \
   tests/api/programs/connections.h \
   tests/api/programs/exits.cc \
@@ -36,6 +37,7 @@ EXTRA_DIST += $(api_test_files) tests/api/api_runs.py tests/api/test_two_guests.
   tests/api/programs/lifecycle.c \
   tests/api/programs/profiled.c \
   tests/api/programs/require.h \
+  tests/api/programs/scatter.c \
   tests/api/programs/split_sends.c \
   tests/api/programs/storm.c \
   tests/api/programs/whole_words.c
@@ -43,4 +45,7 @@ EXTRA_DIST += $(api_test_files) tests/api/api_runs.py tests/api/test_two_guests.
 check-two-guests: stage-install tests/api/api_tests
 	@$(run_tests) tests/api/test_two_guests.py
 
-.PHONY: check-two-guests
+check-large: stage-install tests/api/api_tests
+	@$(run_tests) tests/api/test_large.py
+
+.PHONY: check-large check-two-guests

@@ -43,12 +43,6 @@ std::size_t Fabric::connections(int pe) const {
   return count;
 }
 
-std::size_t Fabric::posts(int pe) const {
-  std::size_t count = 0;
-  for (const Endpoint& endpoint : endpoints_) count += endpoint.pe == pe ? endpoint.posts : 0;
-  return count;
-}
-
 bool Fabric::require(bool rule, const char* what) const {
   if (!rule) scheduler_.fail(std::string("a rule of libfabric was broken: ") + what);
   return rule;
@@ -77,7 +71,6 @@ int Fabric::post(Endpoint& from, std::size_t to, Packet packet) {
   if (scheduler_.now() < link.connected_at || link.in_flight >= queue_depth ||
       scheduler_.one_in(refusal_chances_))
     return -FI_EAGAIN;
-  ++from.posts;
   if (packet.context != nullptr) {
     require(from.contexts.insert(packet.context).second, "a context is in flight twice");
     std::memset(packet.context, 0xee,

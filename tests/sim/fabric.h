@@ -26,9 +26,8 @@ class Fabric {
   // Without this, one post in some tens is refused, and so is a registration now and then.
   void refuse_nothing() { refusal_chances_ = 0; }
   void refuse_registrations_for_transfers() { refuses_registrations_ = true; }
-  // These count over the PE's endpoints.
+  // Of all the PE's endpoints.
   std::size_t connections(int pe) const;
-  std::size_t posts(int pe) const;
   // The most bytes of messages that have waited at one endpoint for a receive.
   std::size_t most_unread_bytes() const { return most_unread_bytes_; }
 

@@ -1,5 +1,6 @@
 #include "job.h"
 
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -33,10 +34,12 @@ void say_how_to_repeat(int /*status_or_signal*/) {
 
 Pe::Pe(Job& job, int number, const Shape& shape)
     : job_(job),
-      node_(number, job.size(), shape.heap_size, 0, false, {}),
+      node_(job.nodes_[static_cast<std::size_t>(number)]),
       workers_(std::make_unique<comm::Workers>(
           job.fabric_.choice_for(number), node_.segments(),
-          net::Network::Settings{number, job.size(), false, shape.batch, shape.timeout},
+          net::Network::Settings{
+              number, job.size(), false, shape.batch, shape.timeout,
+              net::NodeRoutes::plan(job.map_, node_, number, shape.routes ? 0 : UINT64_MAX)},
           private_workers)),
       router_(number, node_, workers_.get(), false),
       bounds_(node_.segments()),
@@ -68,7 +71,18 @@ std::int64_t Pe::wait_until_not(std::size_t index, std::int64_t unwanted) const 
 }
 
 Job::Job(const Profile& profile, std::uint64_t seed, const Shape& shape)
-    : scheduler_(seed), fabric_(scheduler_, profile), node_of_(first_pes_of(shape)) {
+    : scheduler_(seed, shape.quantum),
+      fabric_(scheduler_, profile),
+      node_of_(first_pes_of(shape)),
+      map_(node_of_) {
+  // Each of thousands of small heaps would take a huge page.
+  prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+  for (int number = 0; number < size(); ++number)
+    nodes_.emplace_back(number, size(), shape.heap_size, 0, false, StaticData());
+  for (int number = 0; number < size(); ++number) {
+    for (const int other : map_.pes_on(map_.place_of(number).node))
+      nodes_[static_cast<std::size_t>(number)].borrow_peer(nodes_[static_cast<std::size_t>(other)]);
+  }
   comm::wait_policy = {.crowded = true};
   fabric::Bytes cards;
   for (int number = 0; number < size(); ++number) {
@@ -77,13 +91,7 @@ Job::Job(const Profile& profile, std::uint64_t seed, const Shape& shape)
                                    .first_card(std::array{SegmentId::heap, SegmentId::status});
     cards.insert(cards.end(), card.begin(), card.end());
   }
-  for (Pe& each : pes_) {
-    each.workers().network().add_cards(cards);
-    const int first = node_of_[static_cast<std::size_t>(each.number())];
-    for (int other = first; other < size() && node_of_[static_cast<std::size_t>(other)] == first;
-         ++other)
-      each.node_.borrow_peer(pe(other).node_);
-  }
+  for (Pe& each : pes_) each.workers().network().add_cards(cards);
 }
 
 // After a failure, endpoints would otherwise be left open.
@@ -151,7 +159,9 @@ void Simulated::for_each_seed(const std::function<std::string(std::uint64_t seed
 
 Shape shape_for(std::uint64_t seed) {
   const std::array<std::vector<int>, 5> layouts{{{1, 1}, {1, 1, 1}, {2, 2}, {3, 1}, {1, 3, 2}}};
-  return {.pes_on_nodes = layouts[seed % layouts.size()], .batch = seed % 4 != 3};
+  return {.pes_on_nodes = layouts[seed % layouts.size()],
+          .batch = seed % 4 != 3,
+          .routes = seed % 3 != 1};
 }
 
 }  // namespace sim

@@ -16,6 +16,8 @@ struct Shape {
   std::vector<int> pes_on_nodes;
   std::size_t heap_size = 1 << 20;
   bool batch = true;
+  bool routes = false;
+  Duration quantum{1000};  // Between a PE's polls.
   twill::Seconds timeout{2};
 };
 
@@ -41,7 +43,7 @@ class Pe {
   friend class Job;
 
   Job& job_;
-  twill::shm::Node node_;
+  twill::shm::Node& node_;
   std::unique_ptr<twill::comm::Workers> workers_;
   twill::comm::Router router_;
   Context context_;
@@ -85,6 +87,8 @@ class Job {
   Scheduler scheduler_;
   Fabric fabric_;
   std::vector<int> node_of_;
+  twill::NodeMap map_;
+  std::deque<twill::shm::Node> nodes_;  // By PE.
   std::deque<Pe> pes_;
   int met_ = 0;
 };
@@ -102,7 +106,7 @@ class Simulated : public testing::TestWithParam<Profile> {
                            testing::ValuesIn(all_profiles().begin(), all_profiles().end()), \
                            testing::PrintToStringParamName())
 
-// Two to six PEs on nodes of unequal sizes, batching or not.
+// Two to six PEs on nodes of unequal sizes, batching and routing or not.
 Shape shape_for(std::uint64_t seed);
 
 }  // namespace sim

@@ -94,7 +94,6 @@ struct Endpoint : fid_ep {
   std::map<std::size_t, Link> links;  // By the place of the far end.
   std::vector<Link*> stirred;         // Incoming, with packets that wait for a poll.
   std::set<std::size_t> partners;
-  std::size_t posts = 0;
   std::size_t unread_bytes = 0;
 };
 

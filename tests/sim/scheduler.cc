@@ -35,7 +35,9 @@ Stack arrive(void* saved) {
 
 }  // namespace
 
-Scheduler::Scheduler(std::uint64_t seed) : random_(seed) { twill::simulated_scheduler = this; }
+Scheduler::Scheduler(std::uint64_t seed, Duration quantum) : random_(seed), quantum_(quantum) {
+  twill::simulated_scheduler = this;
+}
 
 Scheduler::~Scheduler() { twill::simulated_scheduler = nullptr; }
 
@@ -98,7 +100,7 @@ void Scheduler::sleep(Duration time) {
   if (!failure_.empty()) throw Cancelled();
 }
 
-void Scheduler::yield() { sleep(about(1us) + backoff()); }
+void Scheduler::yield() { sleep(about(backoff())); }
 
 void Scheduler::fail(const std::string& cause) {
   if (failure_.empty()) failure_ = cause;

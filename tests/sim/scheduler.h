@@ -19,7 +19,8 @@ using Duration = std::chrono::nanoseconds;
 
 class Scheduler final : public twill::Scheduler {
  public:
-  explicit Scheduler(std::uint64_t seed);
+  // A fiber that yields sleeps for about a quantum.
+  Scheduler(std::uint64_t seed, Duration quantum);
   Scheduler(const Scheduler&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;
   ~Scheduler() override;
@@ -44,7 +45,7 @@ class Scheduler final : public twill::Scheduler {
   Clock::time_point now() override { return now_; }
   // While nothing moves, fibers that spin look ever less often.
   void note_movement() { last_movement_ = now_; }
-  Duration backoff() const { return (now_ - last_movement_) / 8; }
+  Duration backoff() const { return quantum_ + (now_ - last_movement_) / 8; }
   // Differs if two runs differ at all.
   std::uint64_t fingerprint() { return random_() ^ now_.time_since_epoch().count(); }
 
@@ -61,6 +62,7 @@ class Scheduler final : public twill::Scheduler {
   void guard(const std::function<void()>& work);
 
   std::mt19937_64 random_;
+  Duration quantum_;
   Clock::time_point now_{std::chrono::hours(1)};
   Clock::time_point last_movement_ = now_;
   std::multimap<Clock::time_point, std::function<void()>> events_;

@@ -1,0 +1,47 @@
+#include "net/node_routes.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace twill::net {
+
+NodeRoutes::NodeRoutes(NodeMap map, const shm::Node& node, int my_pe, std::uint64_t threshold)
+    : map_(std::move(map)),
+      node_(&node),
+      me_(map_.place_of(my_pe)),
+      hop_shift_(offset_bits - static_cast<unsigned>(std::bit_width(map_.most_on_a_node() - 1))),
+      threshold_(threshold) {}
+
+std::optional<NodeRoutes> NodeRoutes::plan(const NodeMap& map, const shm::Node& node, int my_pe,
+                                           std::uint64_t threshold) {
+  NodeRoutes routes(map, node, my_pe, threshold);
+  if (map.nodes() == 1 || map.most_on_a_node() == 1 ||
+      !routes.suits(static_cast<std::size_t>(map.pes())))
+    return std::nullopt;
+  for (std::size_t index = 0; is_routable(static_cast<SegmentId>(index)); ++index) {
+    if (node.segments()[static_cast<SegmentId>(index)].storage.size() >> routes.hop_shift_ != 0)
+      return std::nullopt;
+  }
+  return routes;
+}
+
+std::vector<int> NodeRoutes::neighbours() const {
+  const std::span<const int> pes = map_.pes_on(me_.node);
+  std::vector<int> by_hop(pes.size());
+  std::rotate_copy(pes.begin(), pes.begin() + me_.local, pes.end(), by_hop.begin());
+  return by_hop;
+}
+
+BatchTargets::BatchTargets(const Segments& segments, const std::optional<NodeRoutes>& routes)
+    : segments_(segments) {
+  if (!routes) return;
+  hop_shift_ = routes->hop_shift();
+  const std::vector<int> pes = routes->neighbours();
+  for (std::size_t index = 0; is_routable(static_cast<SegmentId>(index)); ++index) {
+    const auto segment = static_cast<SegmentId>(index);
+    if (segments[segment].storage.empty()) continue;
+    for (const int pe : pes) neighbours_[index].push_back(routes->node().pointer({segment, 0}, pe));
+  }
+}
+
+}  // namespace twill::net

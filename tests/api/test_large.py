@@ -1,0 +1,16 @@
+"""A selection of the API tests on 128 PEs, for `make check-large`."""
+
+from api_runs import ApiTestCase, command
+
+SELECTION = (
+    "Layout.*:Queries.Pes*:TypedAtomics.CompareAndSwap:TypedRma.SingleElements:Atomics.Every*:"
+    "Transfers.ToEveryPeAndItself:Globals.Keep*:Signals.*:Locks.Exclude*:Ordering.AThird*:"
+    "Progress.EveryPeFloods*:Model.*:CollectiveBarriers.AllPes:CollectiveExchanges.ShortOnEveryTeam:"
+    "CollectiveReductions.AllPesGetTheSameBits"
+)
+
+
+class Large(ApiTestCase):
+    def test_eight_pes_on_each_of_sixteen_hosts(self):
+        # The PEs share a few cores, which slows them as emulation does.
+        self.run_on_hosts(128, 8, command("--emulated", select=SELECTION))

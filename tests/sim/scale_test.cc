@@ -1,0 +1,80 @@
+// Counts in jobs of thousands of PEs.
+#include <iostream>
+#include <numeric>
+
+#include "job.h"
+
+namespace sim {
+namespace {
+
+using twill::AtomicOp;
+using twill::net::Counter;
+
+// Thousands of spinning PEs would otherwise take all the time.
+constexpr std::chrono::microseconds slow_polls(50);
+
+TEST(Scale, ScatteredUpdatesStayBatchedOnSixtyFourNodes) {
+  constexpr int nodes = 64;
+  constexpr int updates = 18000;
+  constexpr std::size_t words = 256;
+  Job job(profile_named("tcp"), 1,
+          {.pes_on_nodes = std::vector(nodes, 64),
+           .heap_size = 8 * words,
+           .routes = true,
+           .quantum = slow_polls});
+  std::uint64_t operations = 0;
+  std::uint64_t batches = 0;
+  const std::string failure = job.run([&](Pe& pe) {
+    for (int i = 0; i < updates; ++i) {
+      const std::uint64_t place = job.chance().below(words * static_cast<unsigned>(job.size()));
+      pe.router().atomic(pe.context(), word(place % words), {AtomicOp::add, 8, 1}, nullptr,
+                         static_cast<int>(place / words), Mode::nonblocking);
+    }
+    pe.router().quiet(pe.context());
+    operations += pe.workers().count(Counter::small_operations);
+    batches += pe.workers().count(Counter::batches);
+  });
+  ASSERT_EQ(failure, "");
+  std::int64_t total = 0;
+  std::size_t most_connections = 0;
+  for (int pe = 0; pe < job.size(); ++pe) {
+    total = std::accumulate(job.pe(pe).heap(), job.pe(pe).heap() + words, total);
+    most_connections = std::max(most_connections, job.fabric().connections(pe));
+  }
+  std::cout << operations / batches << " operations a batch, " << most_connections
+            << " connections a PE\n";
+  EXPECT_EQ(total, std::int64_t{updates} * job.size());
+  EXPECT_GE(operations / batches, 200U);
+  EXPECT_LE(most_connections, std::size_t{nodes});
+}
+
+// Every PE floods PE 1 with operations that fetch, and wants a direct connection to it.
+TEST(Scale, AHotPeHoldsBoundedMemory) {
+  constexpr int nodes = 96;
+  constexpr std::size_t fetches = 6000;
+  Job job(profile_named("unordered"), 1,
+          {.pes_on_nodes = std::vector(nodes, 16),
+           .heap_size = 8,
+           .routes = true,
+           .quantum = slow_polls});
+  std::uint64_t most_held = 0;
+  const std::string failure = job.run([&](Pe& pe) {
+    std::vector<std::uint64_t> tickets(fetches);
+    for (int i = 0; i < 20; ++i) pe.router().fetch(pe.context(), word(0), {}, 1);
+    for (std::uint64_t& ticket : tickets)
+      pe.router().atomic(pe.context(), word(0), {AtomicOp::add, 8, 1}, &ticket, 1,
+                         Mode::nonblocking);
+    pe.router().quiet(pe.context());
+    job.meet();
+    most_held = std::max(most_held, pe.workers().count(Counter::most_held_bytes));
+  });
+  ASSERT_EQ(failure, "");
+  const std::size_t waiting = most_held + job.fabric().most_unread_bytes();
+  std::cout << job.fabric().connections(1) << " connections, " << waiting << " bytes waiting\n";
+  EXPECT_EQ(job.pe(1).heap()[0], static_cast<std::int64_t>(fetches) * job.size());
+  EXPECT_LE(job.fabric().connections(1), twill::net::PeerTable::most_direct + nodes);
+  EXPECT_LE(waiting, std::size_t{48} << 20);
+}
+
+}  // namespace
+}  // namespace sim
