@@ -59,7 +59,7 @@ TEST_F(Batch, AppliesItsEntriesInOrder) {
 
 TEST_F(Batch, OneBadEntryRefusesAll) {
   const std::uint64_t value = 1;
-  const std::array<std::function<void()>, 7> bad_entries{
+  const std::array<std::function<void()>, 6> bad_entries{
       [&] { writer_.add_put(at(8 * words - 7), &value, 8); },
       [&] { writer_.add_get(at(max_segment_size - 1), 8); },
       [&] {
@@ -73,9 +73,6 @@ TEST_F(Batch, OneBadEntryRefusesAll) {
       },
       [&] {
         writer_.add_put({SegmentId::device_heap, 0}, &value, 8);
-      },
-      [&] {
-        for (int i = 0; i < 100; ++i) writer_.add_get(at(0), 8 * words);
       }};
   for (const auto& add_bad_entry : bad_entries) {
     writer_ = BatchWriter(buffer_.data());
@@ -84,6 +81,15 @@ TEST_F(Batch, OneBadEntryRefusesAll) {
     EXPECT_EQ(apply(body()), std::nullopt);
     EXPECT_EQ(heap(0), 0U);
   }
+}
+
+// A writer would refuse to make this one.
+TEST_F(Batch, ResultsThatOutgrowAReplyRefuseAll) {
+  std::vector entries{Entry::encode(EntryKind::put, at(0), 8), std::uint64_t{1}};
+  entries.resize(102, Entry::encode(EntryKind::get, at(0), 8 * words));
+  const auto bytes = std::as_bytes(std::span(entries));
+  EXPECT_EQ(apply({bytes.begin(), bytes.end()}), std::nullopt);
+  EXPECT_EQ(heap(0), 0U);
 }
 
 TEST_F(Batch, FuzzedMessagesWriteOnlyInBounds) {
