@@ -17,24 +17,7 @@
 namespace twill::runtime {
 namespace {
 
-constexpr std::uint64_t unset = UINT64_MAX;
-
-struct Card {
-  std::uint64_t program;
-  std::uint64_t machine;  // Containers on one kernel share its cores and memory.
-  std::uint64_t host;
-  std::uint64_t cpu_set;
-  std::uint64_t memory;
-  std::uint64_t heap_size;
-  std::uint64_t device_heap_size;
-  shm::Rendezvous::Invitation invitation;
-  unsigned route_threshold;
-  HeapKind heap_kind;
-  GlobalsSharing globals;
-  bool disable_shm;
-  bool check;
-  bool many_threads;
-};
+constexpr std::uint64_t unset = JobCard::unset;
 
 struct Cpus {
   std::uint64_t digest = 0;
@@ -47,8 +30,8 @@ Cpus allowed_cpus() {
   return {mix(0, {reinterpret_cast<const char*>(&set), sizeof set}), CPU_COUNT(&set)};
 }
 
-Card make_card(const Options& options, GlobalsSharing globals, bool many_threads,
-               const shm::Rendezvous::Invitation& invitation) {
+JobCard make_card(const Options& options, GlobalsSharing globals, bool many_threads,
+                  const shm::Rendezvous::Invitation& invitation) {
   const std::uint64_t machine = mix(0, first_line("/proc/sys/kernel/random/boot_id"));
   // Memory files are passed over a socket whose name is known in one network namespace.
   struct stat network {};
@@ -69,7 +52,22 @@ Card make_card(const Options& options, GlobalsSharing globals, bool many_threads
           many_threads};
 }
 
-std::string describe_difference(const Card& first, const Card& other) {
+void find_static_data(JobMap& job_map, bootstrap::Job& job, std::span<const JobCard> cards) {
+  const auto is_like_first = [&](const JobCard& card) { return card.program == cards[0].program; };
+  if (std::ranges::all_of(cards, is_like_first)) {
+    job_map.globals_positions.assign(job_map.neighbours.size(), job_map.static_data.positions());
+    return;
+  }
+  CommonData common = find_common_data(job);
+  job_map.static_data = std::move(common.mine);
+  for (const int pe : job_map.neighbours) {
+    job_map.globals_positions.push_back(common.positions[static_cast<std::size_t>(pe)]);
+  }
+}
+
+}  // namespace
+
+std::string describe_difference(const JobCard& first, const JobCard& other) {
   const auto sizes = [](const char* name, std::uint64_t a, std::uint64_t b) {
     const auto text = [](std::uint64_t size) {
       return size == unset ? "unset" : concat(size, " bytes");
@@ -88,12 +86,12 @@ std::string describe_difference(const Card& first, const Card& other) {
   return {};
 }
 
-void find_hosts(JobMap& job_map, std::span<const Card> cards, std::size_t me) {
+void find_hosts(JobMap& job_map, std::span<const JobCard> cards, std::size_t me) {
   std::unordered_map<std::uint64_t, int> first_of_host;
   std::unordered_map<std::uint64_t, std::uint64_t> on_machine;
   long on_my_cpus = 0;
   for (std::size_t pe = 0; pe < cards.size(); ++pe) {
-    const Card& card = cards[pe];
+    const JobCard& card = cards[pe];
     const auto [first, is_first] = first_of_host.try_emplace(card.host, static_cast<int>(pe));
     job_map.host_of.push_back(first->second);
     if (pe == me) job_map.rank_on_host = job_map.neighbours.size();
@@ -113,26 +111,11 @@ void find_hosts(JobMap& job_map, std::span<const Card> cards, std::size_t me) {
       on_my_cpus > allowed_cpus().count ||
       static_cast<long>(on_machine[cards[me].machine]) > sysconf(_SC_NPROCESSORS_ONLN);
   job_map.memory_share = unset;
-  for (const Card& card : cards) {
+  for (const JobCard& card : cards) {
     job_map.memory_share =
         std::min(job_map.memory_share, card.memory / 2 / on_machine[card.machine]);
   }
 }
-
-void find_static_data(JobMap& job_map, bootstrap::Job& job, std::span<const Card> cards) {
-  const auto is_like_first = [&](const Card& card) { return card.program == cards[0].program; };
-  if (std::ranges::all_of(cards, is_like_first)) {
-    job_map.globals_positions.assign(job_map.neighbours.size(), job_map.static_data.positions());
-    return;
-  }
-  CommonData common = find_common_data(job);
-  job_map.static_data = std::move(common.mine);
-  for (const int pe : job_map.neighbours) {
-    job_map.globals_positions.push_back(common.positions[static_cast<std::size_t>(pe)]);
-  }
-}
-
-}  // namespace
 
 JobMap make_job_map(bool many_threads, const shm::Rendezvous::Invitation& invitation) {
   // Globals that have not moved yet must do so before the launcher's library starts a thread, but a
@@ -155,7 +138,7 @@ JobMap make_job_map(bool many_threads, const shm::Rendezvous::Invitation& invita
     for (const std::string& warning : parsed.warnings) report(warning);
   }
   JobMap job_map;
-  const std::vector<Card> cards = on_all_pes(job, [&] {
+  const std::vector<JobCard> cards = on_all_pes(job, [&] {
     if (fault) std::rethrow_exception(fault);
     job_map.static_data = whole_static_data();
     return make_card(parsed.options, globals, many_threads, invitation);

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
+#include <string>
 #include <vector>
 
 #include "base/options.h"
@@ -12,6 +14,26 @@
 #include "shm/rendezvous.h"
 
 namespace twill::runtime {
+
+// What each PE tells all others.
+struct JobCard {
+  static constexpr std::uint64_t unset = UINT64_MAX;  // Of a size.
+
+  std::uint64_t program;
+  std::uint64_t machine;  // Containers on one kernel share its cores and memory.
+  std::uint64_t host;
+  std::uint64_t cpu_set;
+  std::uint64_t memory;
+  std::uint64_t heap_size;
+  std::uint64_t device_heap_size;
+  shm::Rendezvous::Invitation invitation;
+  unsigned route_threshold = 0;
+  HeapKind heap_kind;
+  GlobalsSharing globals;
+  bool disable_shm;
+  bool check;
+  bool many_threads;
+};
 
 struct JobMap {
   Options options;              // Switches that must be alike are on if any PE has them on.
@@ -28,6 +50,11 @@ struct JobMap {
   StaticData static_data;
   std::vector<GlobalsPositions> globals_positions;  // Of the neighbours.
 };
+
+// Why two PEs cannot be in one job, to follow their names; empty if they can.
+std::string describe_difference(const JobCard& first, const JobCard& other);
+// Fills in what follows from where the PEs run, as PE `me` sees it.
+void find_hosts(JobMap& job_map, std::span<const JobCard> cards, std::size_t me);
 
 // Reads the options and joins the job. It ends the job if the PEs do not fit together.
 JobMap make_job_map(bool many_threads, const shm::Rendezvous::Invitation& invitation);

@@ -9,7 +9,7 @@ namespace {
 // A handle is an index and, above it, a number that no earlier team had.
 constexpr std::size_t table_size = 8192;
 constexpr std::size_t predefined = static_cast<std::size_t>(TeamHandle::node) + 1;
-std::uintptr_t teams_made = 0;
+std::atomic<std::uintptr_t> teams_made = 0;
 
 }  // namespace
 
