@@ -4,6 +4,11 @@ tests_unit_unit_tests_SOURCES = \
   tests/unit/base/options_test.cc \
   tests/unit/base/text_test.cc \
   tests/unit/bootstrap/bootstrap_test.cc \
+  tests/unit/coll/fold_test.cc \
+  tests/unit/coll/group_test.cc \
+  tests/unit/coll/layout_test.cc \
+  tests/unit/coll/slots_test.cc \
+  tests/unit/coll/thread_job.h \
   tests/unit/comm/pe_set_test.cc \
   tests/unit/comm/workers_test.cc \
   tests/unit/fabric/choice_test.cc \
@@ -12,6 +17,13 @@ tests_unit_unit_tests_SOURCES = \
   tests/unit/memory/memory_test.cc \
   tests/unit/net/batch_test.cc \
   tests/unit/net/collective_stream_test.cc \
+  tests/unit/runtime/active_sets_test.cc \
+  tests/unit/runtime/contexts_test.cc \
+  tests/unit/runtime/job_map_test.cc \
+  tests/unit/runtime/teams_test.cc \
+  tests/unit/shm/copy_test.cc \
+  tests/unit/shm/node_test.cc \
+  tests/unit/shm/rendezvous_test.cc \
   tests/unit/tools/oshinfo_test.cc
 if WITH_CUDA
 tests_unit_unit_tests_SOURCES += \
@@ -23,7 +35,8 @@ tests_unit_unit_tests_LDADD = liblauncher.la liboshinfo.la libcore.la -lgtest_ma
 TESTS += tests/unit/unit_tests
 
 # This builds neither the library nor the tools, which keeps a build with sanitizers short.
-check-unit: tests/unit/unit_tests$(EXEEXT) tests/sim/sim_tests$(EXEEXT)
-	@$(run_tests) tests/unit/unit_tests$(EXEEXT) tests/sim/sim_tests$(EXEEXT)
+UNIT_TESTS = tests/unit/unit_tests$(EXEEXT) tests/sim/sim_tests$(EXEEXT)
+check-unit: $(UNIT_TESTS)
+	@$(run_tests) $(UNIT_TESTS)
 
 .PHONY: check-unit

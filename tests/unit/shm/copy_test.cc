@@ -1,0 +1,28 @@
+#include "shm/copy.h"
+
+#include <gtest/gtest.h>
+
+#include <array>
+#include <numeric>
+
+namespace twill::shm {
+namespace {
+
+TEST(Copies, MatchMemmoveAtEveryAlignmentLengthAndOverlap) {
+  alignas(8) std::array<std::uint8_t, 96> original{};
+  std::iota(original.begin(), original.end(), 1);
+  for (std::size_t size = 0; size <= 40; ++size) {
+    for (std::size_t to = 0; to < 56; ++to) {
+      for (std::size_t from = 0; from < 56; ++from) {
+        alignas(8) auto actual = original;
+        auto expected = original;
+        copy(&actual[to], &actual[from], size);
+        std::memmove(&expected[to], &expected[from], size);
+        ASSERT_EQ(actual, expected) << size << " bytes from " << from << " to " << to;
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace twill::shm
