@@ -1,5 +1,6 @@
 // Waits and tests on this PE's own memory.
 #include "api/access.h"
+#include "base/expected_race.h"
 #include "comm/condition.h"
 
 namespace twill::api {
@@ -85,7 +86,7 @@ T wait_until(Name name, const T* word, int cmp, T wanted) noexcept {
     const Comparison comparison = comparison_of(cmp);
     const comm::Router& router = runtime.router();
     const auto holds = [&seen, word, comparison, wanted] {
-      return comm::holds(seen = __atomic_load_n(word, __ATOMIC_ACQUIRE), comparison, wanted);
+      return comm::holds(seen = load_polled(word), comparison, wanted);
     };
     router.await_word(word, holds, [&, wanted] {
       return Condition<T>(router, {word, 1, false, nullptr}, comparison, {&wanted, false})

@@ -4,6 +4,7 @@ libbase_la_SOURCES = \
   src/base/clock.h \
   src/base/error.cc src/base/error.h \
   src/base/fifo.h \
+  src/base/expected_race.h \
   src/base/foreign_options.h \
   src/base/handles.cc src/base/handles.h \
   src/base/hash.h \

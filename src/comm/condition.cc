@@ -1,5 +1,6 @@
 #include "comm/condition.h"
 
+#include "base/expected_race.h"
 #include "base/hash.h"
 #include "base/text.h"
 
@@ -17,8 +18,7 @@ void Condition<T>::look() {
 
 template <typename T>
 bool Condition<T>::holds_at(std::size_t index) {
-  last_seen_ =
-      set_.on_device ? copy_[index] : __atomic_load_n(&set_.words[index], __ATOMIC_ACQUIRE);
+  last_seen_ = set_.on_device ? copy_[index] : load_polled(&set_.words[index]);
   return holds(last_seen_, comparison_, wanted(index));
 }
 

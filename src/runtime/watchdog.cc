@@ -4,6 +4,7 @@
 #include <functional>
 #include <thread>
 
+#include "base/expected_race.h"
 #include "comm/call.h"
 
 namespace twill::runtime {
@@ -20,14 +21,23 @@ struct ThreadState {
 };
 constinit thread_local ThreadState thread_state;
 
+// Peers get and put the words of a status at any time.
 template <typename Word>
 Word load(Word& word) {
+  const ExpectedRace with_peers{};
   return std::atomic_ref(word).load();
 }
 
 template <typename Word>
 void store(Word& word, Word value) {
+  const ExpectedRace with_peers{};
   std::atomic_ref(word).store(value);
+}
+
+template <typename Word>
+void increment(Word& word) {
+  const ExpectedRace with_peers{};
+  ++std::atomic_ref(word);
 }
 
 bool has_left(Watchdog::Phase phase) { return phase >= Watchdog::Phase::finalizing; }
@@ -54,7 +64,7 @@ void Watchdog::blocked(const Wait& wait, Clock::duration so_far) {
     store(mine_.stamp, wait.stamp);
     store(mine_.awaited_pe, std::int64_t{wait.pe});
     store(mine_.phase, Phase::blocked);
-    ++std::atomic_ref(mine_.looks);
+    increment(mine_.looks);
   }
   const bool asked = load(mine_.report_wanted) != 0;
   if (asked || (hang_timeout_ && so_far >= *hang_timeout_)) report_and_end(wait, so_far, !asked);
@@ -73,7 +83,7 @@ void Watchdog::resumed() {
   if (left_) return;
   store(mine_.phase, Phase::running);
   store(mine_.stamp, std::uint64_t{0});
-  ++std::atomic_ref(mine_.waits_ended);
+  increment(mine_.waits_ended);
 }
 
 void Watchdog::leave(Phase phase) {

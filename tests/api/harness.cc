@@ -11,6 +11,14 @@
 #include <fstream>
 #include <string_view>
 
+#include "base/expected_race.h"
+
+#ifdef TWILL_THREAD_SANITIZER
+// Clang 14's shared ThreadSanitizer crashes if the C++ library's constructors run before its own.
+extern "C" void __tsan_init();
+[[gnu::section(".preinit_array"), gnu::used]] static void (*start_sanitizer)() = __tsan_init;
+#endif
+
 namespace api_test {
 namespace {
 
@@ -143,6 +151,7 @@ void for_each_route(const std::function<void(const Route&)>& test) {
 void sleep_ms(int milliseconds) { usleep(static_cast<useconds_t>(milliseconds) * 1000); }
 
 void await_outside_library(const Symmetric& array, std::size_t index, Number value) {
+  const twill::ExpectedRace plain_polling{};
   while (array.value(index) != value) sleep_ms(1);
 }
 

@@ -1,6 +1,7 @@
 // Ordering, completion, progress and batching.
 #include <cstdlib>
 
+#include "base/expected_race.h"
 #include "harness.h"
 
 namespace api_test {
@@ -151,7 +152,10 @@ TEST(Progress, APeThatPollsItselfStillReceives) {
   const std::array<Poll, 6> polls{
       [](long* word) { return shmem_long_atomic_fetch(word, me()) == 1; },
       [](long* word) { return shmem_long_atomic_compare_swap(word, 1, 1, me()) == 1; },
-      [](long* word) { return shmem_long_g(word, me()) == 1; },
+      [](long* word) {
+        const twill::ExpectedRace get_with_atomic{};
+        return shmem_long_g(word, me()) == 1;
+      },
       [](long* word) { return shmem_long_test(word, SHMEM_CMP_EQ, 1) == 1; },
       [](long* word) { return shmem_long_test_any(word, 1, nullptr, SHMEM_CMP_EQ, 1) == 0; },
       [](long* word) { return shmem_signal_fetch(reinterpret_cast<std::uint64_t*>(word)) == 1; }};
@@ -186,6 +190,7 @@ TEST(Progress, ATargetOutsideTheLibraryStillServes) {
         shmem_long_atomic_set(words.at(1), 1, target);
         shmem_quiet();
       }
+      const twill::ExpectedRace plain_polling{};
       while (me() == target && words.value(1) != 1) {
         if (sleeps) sleep_ms(10);
       }
@@ -206,7 +211,26 @@ TEST(Progress, ABurstArrivesThoughNeitherSideCallsAgain) {
     shmem_long_p(words.at(2), 1, left_of(me()));
     await_outside_library(words, 2, 1);
     if (in_session) shmem_ctx_session_stop(SHMEM_CTX_DEFAULT);
+    const twill::ExpectedRace ordered_by_plain_polling{};
     EXPECT_TRUE(same(words.read(), {burst, 1, 1}));
+  }
+}
+
+// The progress thread has stored the word, so the first look finds it, with no lock taken before.
+TEST(Progress, AWaitSeesAPutThatLandedWhileThePeWasAway) {
+  const Longs words(2);
+  for (const std::size_t way : {0U, 1U}) {
+    if (me() == 0) {
+      sleep_ms(20);
+      shmem_long_p(words.at(way), 1, right_of(me()));
+      shmem_quiet();
+    }
+    if (me() == right_of(0)) {
+      await_outside_library(words, way, 1);
+      if (way == 0) shmem_long_wait_until(words.at(way), SHMEM_CMP_EQ, 1);
+      EXPECT_EQ(shmem_long_test(words.at(way), SHMEM_CMP_EQ, 1), 1);
+    }
+    shmem_barrier_all();
   }
 }
 

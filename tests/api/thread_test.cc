@@ -2,6 +2,7 @@
 #include <deque>
 #include <thread>
 
+#include "base/expected_race.h"
 #include "harness.h"
 #include "model.h"
 
@@ -45,6 +46,7 @@ TEST(Threads, AWaitWakesOnAnotherThreadsPlainStore) {
     const Longs word(1, place);
     std::thread storer([&] {
       sleep_ms(20);
+      const twill::ExpectedRace plain_store{};
       word.write({1});
     });
     shmem_long_wait_until(word.at(), SHMEM_CMP_EQ, 1);
