@@ -37,6 +37,23 @@ configure_in() {
     "$(realpath --relative-to=. "$source_dir")/configure" --quiet --prefix="$folder/install" "$@")
 }
 
+# usage: configure_once FOLDER ARGUMENT...
+# A folder that has these arguments already stays as it is. Other ones clear its objects.
+configure_once() {
+  [[ ! -f $1/Makefile || $(cat "$1/arguments" 2>/dev/null) != "${*:2}" ]] || return 0
+  [[ ! -f $1/arguments ]] || rm -rf "$1"
+  configure_in "$@" && echo "${*:2}" >"$1/arguments"
+}
+
+# usage: configure_debug FOLDER [SANITIZERS]
+# The build that compiles fastest: clang without optimisation, and with assertions.
+configure_debug() {
+  configure_once "$1" --enable-debug --enable-werror CC=clang CXX=clang++ \
+    CXXFLAGS="-O0 -gline-tables-only${2:+ -fsanitize=$2 -fno-sanitize-recover=all}" || return
+  # shellcheck disable=SC2016 # It is make's variable.
+  printf 'include %s\n' Makefile '$(srcdir)/scripts/debug.mk' >"$1/GNUmakefile"
+}
+
 # usage: make_in FOLDER [ARGUMENT...]
 make_in() { make --silent --no-print-directory --jobs="$jobs" --directory="$1" "${@:2}"; }
 

@@ -4,9 +4,11 @@ EXTRA_DIST += \
   scripts/check_layers.py \
   scripts/check-release \
   scripts/common.sh \
+  scripts/debug.mk \
   scripts/demo \
   scripts/lint \
   scripts/list_abi.py \
+  scripts/quick \
   scripts/setup \
   scripts/test \
   scripts/tidy-together
