@@ -8,6 +8,7 @@ include tests/sim/local.mk
 include tests/api/local.mk
 include tests/gpu/local.mk
 include tests/tools/local.mk
+include tests/fuzz/local.mk
 
 EXTRA_DIST += tests/run.py tests/lab/hosts tests/lab/slurm tests/lab/softroce tests/lab/two-guests
 
@@ -31,7 +32,12 @@ run_tests = TWILL_PREFIX='$(stage)' TWILL_SRCDIR='$(abs_srcdir)' TWILL_BUILDDIR=
 check-TESTS: stage-install $(TESTS)
 	@$(run_tests) $(TESTS)
 
+# For a build with assertions and a sanitizer. It needs no tool, and so no installation.
+EXTRA_DIST += tests/api/test_sanitizers.py
+check-sanitized: tests/api/api_tests$(EXEEXT)
+	@$(run_tests) tests/api/test_sanitizers.py
+
 clean-local:
 	rm -rf stage stage.log test-logs scratch-*
 
-.PHONY: stage-install
+.PHONY: stage-install check-sanitized

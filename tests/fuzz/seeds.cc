@@ -1,0 +1,95 @@
+#include "decoders.h"
+#include "net/batch.h"
+#include "net/collective_stream.h"
+
+namespace twill::fuzz {
+namespace {
+
+using namespace net;
+
+Bytes seed_for(Decoder decoder, std::span<const std::byte> bytes) {
+  Bytes seed(bytes.begin(), bytes.end());
+  seed.insert(seed.begin(), static_cast<std::byte>(decoder));
+  return seed;
+}
+
+Bytes card() {
+  Bytes card;
+  add_field(card, Field::address, Bytes(19, std::byte{7}));
+  add_number(card, Field::secret, secret);
+  add_field(card, field_of(SegmentId::heap), Bytes(16));
+  card.resize(card.size() + 5);
+  return card;
+}
+
+template <typename Fill>
+Bytes batch_seed(const Fill& fill) {
+  Bytes message(message_capacity);
+  BatchWriter writer(message.data());
+  fill(writer);
+  return seed_for(Decoder::batch, writer.message().subspan(sizeof(Header)));
+}
+
+// Their entries end where the segment does.
+void add_batches(std::vector<Bytes>& seeds, SegmentId segment) {
+  const auto last = [&](std::size_t size) { return Location{segment, segment_size - size}; };
+  const Bytes data(32, std::byte{9});
+  for (const EntryKind kind : {EntryKind::put, EntryKind::request}) {
+    seeds.push_back(batch_seed([&](BatchWriter& batch) {
+      for (const std::size_t size : {8U, 8U, 1U, 21U})
+        batch.add_put(last(size), data.data(), size, kind);
+    }));
+  }
+  seeds.push_back(batch_seed([&](BatchWriter& batch) {
+    while (batch.fits(Room::for_get(segment_size))) batch.add_get({segment, 0}, segment_size);
+  }));
+  for (const bool fetch : {false, true}) {
+    for (const AtomicOp op : {AtomicOp::fetch, AtomicOp::compare_swap, AtomicOp::bit_xor}) {
+      seeds.push_back(batch_seed([&](BatchWriter& batch) {
+        for (const std::uint8_t size : std::array<std::uint8_t, 3>{8, 8, 4})
+          batch.add_atomic(last(size), {op, size, 1, 2}, fetch);
+      }));
+    }
+  }
+}
+
+Bytes collective_events() {
+  Bytes events;
+  const auto add = [&](Event event, std::span<const std::byte> bytes) {
+    events.insert(events.end(),
+                  {static_cast<std::byte>(event), static_cast<std::byte>(bytes.size())});
+    events.insert(events.end(), bytes.begin(), bytes.end());
+  };
+  const CollectiveTag tag{};
+  std::uint16_t number = 0;
+  for (const std::size_t size : {0U, 100U}) {
+    const CollectiveHeader header{1, number++, 0, CollectiveStream::rings, tag};
+    Bytes body(sizeof header + size);
+    std::memcpy(body.data(), &header, sizeof header);
+    add(Event::message, body);
+  }
+  add(Event::give_overflow, {});
+  for (const std::size_t size :
+       {std::size_t{3}, sizeof(CollectiveSlot::payload), CollectiveStream::overflow_size}) {
+    CollectiveSlot slot = CollectiveStream().make_slot({1, tag, Bytes(size)});
+    slot.header.number = number++;
+    add(Event::sealed_slot, slot.used());
+  }
+  return events;
+}
+
+}  // namespace
+
+std::vector<Bytes> make_seeds() {
+  const Header header{secret, WorkerId(3), 1, 2, 3, MessageKind::batch, Ack::wanted};
+  const auto header_bytes = std::as_bytes(std::span(&header, 1));
+  std::vector seeds{seed_for(Decoder::header, header_bytes), seed_for(Decoder::card, card()),
+                    seed_for(Decoder::ring_slot, MessageSlot::holding(header_bytes).used()),
+                    seed_for(Decoder::collectives, collective_events())};
+  for (const SegmentId segment :
+       {SegmentId::heap, SegmentId::relocated_constants, SegmentId::device_heap})
+    add_batches(seeds, segment);
+  return seeds;
+}
+
+}  // namespace twill::fuzz
