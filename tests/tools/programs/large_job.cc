@@ -16,6 +16,6 @@ int main(int argc, char** argv) {
       fabric::choose(options, std::array{fabric::survey_host(options)}, placement), 0,
       placement.size, 0);
   if (!trial.reach(std::array{trial.card()}, std::array{0}, Seconds(60)).empty()) return 1;
-  std::cout << trial.endpoint().choice().provider << " works with a depth of "
+  std::cout << trial.choice().provider << " works with a depth of "
             << fabric::queue_sizes_in_environment().receive << "\n";
 }
