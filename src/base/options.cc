@@ -129,11 +129,12 @@ constexpr std::array option_table{
                                                  "Each PE's symmetric heap in GPU memory."),
     entry<Name, &Options::ofi_provider>(
         "OFI_PROVIDER",
-        "The libfabric provider. Automatic is verbs;ofi_rxm where every node has a usable port, "
-        "else tcp;ofi_rxm. Those two may be written verbs and tcp."),
+        "The libfabric provider. Automatic is the first of cxi, efa, opx, psm3, verbs and tcp that "
+        "works on every node. The last two mean verbs;ofi_rxm and tcp;ofi_rxm; tcp-native is tcp "
+        "without RxM."),
     entry<Name, &Options::ofi_domain>(
         "OFI_DOMAIN",
-        "The RDMA device or network interface, with shell wildcards. Automatic is the nearest of "
+        "The adapter or network interface, with shell wildcards. Automatic is the nearest of "
         "the fastest that reach all nodes."),
     entry<Name, &Options::ofi_fabric>(
         "OFI_FABRIC",
@@ -141,7 +142,7 @@ constexpr std::array option_table{
     entry<MrWord, &Options::ofi_mr_mode>(
         "OFI_MR_MODE",
         "The memory registration mode to offer. Basic lets the provider choose keys and "
-        "addresses; scalable does not, and verbs refuses it."),
+        "addresses; scalable does not, and verbs, cxi and efa refuse it."),
     entry<Switch, &Options::ofi_mr_cache>(
         "OFI_MR_CACHE", "libfabric's registration cache. FI_MR_CACHE_MAX_COUNT, if set, wins."),
     entry<TimeLimit, &Options::ofi_timeout>("OFI_TIMEOUT",
@@ -359,7 +360,7 @@ Twill reads these environment variables in `shmem_init`. `oshinfo` prints their 
   after the suffix are ignored: `.5m`, `20kk` and `2GiB` all work.
 - Each variable also has an `SMA_` form. If both are set, `SHMEM_` wins.
 - An unknown `SHMEM_` variable draws one warning, with the nearest name.
-- Any `FI_` variable that you set wins over Twill's choice: see [verbs and RoCE](verbs.md).
+- Any `FI_` variable that you set wins over Twill's choice: see [fabrics](fabrics.md).
 
 ## Variables of other runtimes
 

@@ -26,7 +26,7 @@ bool is_rdma_provider(const Choice& choice) {
 
 std::optional<std::string> why_no_device_memory(const Choice& choice) {
   if ((choice.info->caps & FI_HMEM) != 0) return std::nullopt;
-  if (!choice.provider.starts_with("verbs")) {
+  if (!choice.is_verbs()) {
     return concat(choice.provider, " cannot reach GPU memory.");
   }
   return concat("the kernel has no peer-memory support for ", choice.device, ".\n",

@@ -5,12 +5,17 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <functional>
+#include <set>
 
 #include "base/error.h"
 #include "base/system_files.h"
 #include "base/topology.h"
 #include "fabric/failure.h"
 #include "fabric/library.h"
+#include "fabric/natives.h"
+#include "fabric/pinning.h"
+#include "fabric/ranking.h"
 #include "fabric/rdma_devices.h"
 #include "fabric/survey.h"
 
@@ -19,49 +24,8 @@ namespace {
 
 using Entries = std::vector<const fi_info*>;
 
-// The text may fill a field that came from another process.
-template <std::size_t fixed_size>
-std::string text_in(const std::array<char, fixed_size>& field) {
-  return {field.begin(), std::find(field.begin(), field.end(), '\0')};
-}
-
-void require_same_request(std::span<const HostOffer> offers) {
-  const auto request = [&offers](std::size_t pe) {
-    const std::string name = text_in(offers[pe].provider);
-    return concat("PE ", pe, " on ", text_in(offers[pe].host), " asks for ",
-                  name.empty() ? "none" : name);
-  };
-  for (std::size_t pe = 1; pe < offers.size(); ++pe) {
-    if (offers[pe].provider == offers[0].provider) continue;
-    throw Error(concat("the PEs differ on the provider: ", request(0), ", and ", request(pe),
-                       ".\nGive ", as_spelt("SHMEM_OFI_PROVIDER"),
-                       " and FI_PROVIDER the same values on all hosts."));
-  }
-}
-
-std::string agree_on_provider(const Options& options, std::span<const HostOffer> offers,
-                              const Placement& placement, Survey& survey) {
-  require_same_request(offers);
-  if (std::string named = named_provider(options); !named.empty()) return named;
-  const auto lacks_verbs = [](const HostOffer& offer) { return !offer.verbs_usable; };
-  const auto lacking = std::find_if(offers.begin(), offers.end(), lacks_verbs);
-  if (lacking == offers.end()) return verbs_provider;
-  const auto has_device = [](const HostOffer& offer) { return offer.has_rdma_device; };
-  if (std::none_of(offers.begin(), offers.end(), has_device)) return tcp_provider;
-
-  const std::string reason = offers[static_cast<std::size_t>(placement.rank)].verbs_usable
-                                 ? concat(text_in(lacking->host),
-                                          " has no usable RDMA port.\nRun `oshinfo --check` there.")
-                                 : why_not_verbs(options);
-  // SHMEM_OFI_DOMAIN names an RDMA device, so TCP is no way out.
-  if (survey.tcp.empty() && survey.has_rdma_device) throw Error("verbs cannot be used: " + reason);
-  survey.notices.push_back("using TCP and passing over RDMA: " + reason);
-  return tcp_provider;
-}
-
 // Returns what the provider's pools will pin.
-std::uint64_t configure_library(const Options& options, const Placement& placement, bool verbs,
-                                Survey& survey) {
+std::uint64_t size_queues(const Placement& placement, bool verbs, Survey& survey) {
   const int peers = placement.fabric_peers;
   const QueueSizes given = queue_sizes_in_environment();
   const QueueSizes sizes =
@@ -69,7 +33,6 @@ std::uint64_t configure_library(const Options& options, const Placement& placeme
   use_queue_sizes(sizes);
   // By default RxM looks for new connections only every 10 ms.
   set_default("FI_OFI_RXM_CM_PROGRESS_INTERVAL", "1000");
-  if (!options.ofi_mr_cache) set_default("FI_MR_CACHE_MAX_COUNT", "0");
   debug(concat("queues: universe ", sizes.universe, ", transmit ", sizes.transmit, ", receive ",
                sizes.receive));
   if (!verbs) return 0;
@@ -80,6 +43,30 @@ std::uint64_t configure_library(const Options& options, const Placement& placeme
                                     "FI_OFI_RXM_USE_SRX=1, or use SHMEM_OFI_PROVIDER=tcp."));
   }
   return pool_bytes(sizes, peers);
+}
+
+// Sets libfabric's variables, and notes what follows from them. Returns whether the device will
+// page memory in on demand.
+bool configure_library(const Options& options, const Placement& placement, const JobKey& key,
+                       Survey& survey, Choice& choice) {
+  tune_provider(choice.provider);
+  name_job(choice.provider, key);
+  if (!options.ofi_mr_cache) set_default("FI_MR_CACHE_MAX_COUNT", "0");
+  choice.pool_bytes = size_queues(placement, choice.is_verbs(), survey);
+  if (choice.is_verbs() && survey.pages_on_demand &&
+      wants_on_demand_paging(options, choice.pool_bytes)) {
+    set_default("FI_VERBS_USE_ODP", "1");
+    choice.pool_bytes = 0;
+    return true;
+  }
+  // Both register through libibverbs, where the kernel counts the pages.
+  if (choice.is_verbs() || choice.provider == "efa") choice.pinning_limit = pinning_limit();
+  if (!choice.pinning_limit) return false;
+  // With room for the pools the heap's registration decides, as only it knows the exact size.
+  if (*choice.pinning_limit < choice.pool_bytes)
+    require_pinnable(choice, pinned_heap_bytes(options));
+  choice.cache_bytes = bound_registration_cache(options, *choice.pinning_limit, choice.pool_bytes);
+  return false;
 }
 
 std::string source_address(const fi_info& entry) {
@@ -108,6 +95,11 @@ Entries entries_of(const InfoList& list, const std::string& provider) {
   const auto name = [](const fi_info* entry) { return std::string(entry->fabric_attr->prov_name); };
   const bool exact = std::any_of(entries.begin(), entries.end(),
                                  [&](const fi_info* entry) { return name(entry) == provider; });
+  if (!exact && provider == native_tcp_provider) {
+    throw Error(concat("libfabric ", load_library().version,
+                       " has no native tcp: that came with 1.18.\nSet ",
+                       as_spelt("SHMEM_OFI_PROVIDER"), "=tcp, or use a later libfabric."));
+  }
   const std::string wanted = exact ? provider : name(entries.front());
   std::erase_if(entries, [&](const fi_info* entry) { return name(entry) != wanted; });
   return entries;
@@ -128,22 +120,62 @@ struct Candidates {
   std::vector<std::string> pci_addresses;
 };
 
-// For providers that do not use IP, such as psm2 and efa.
-Candidates by_domain(const Entries& entries, const Options& options) {
+template <typename Wanted>
+void prefer(Entries& entries, const Wanted& wanted) {
+  if (std::ranges::any_of(entries, wanted)) std::erase_if(entries, std::not_fn(wanted));
+}
+
+// Why a job cannot take the entry, whatever its settings; else null.
+const char* fault_of(const fi_info& entry) {
+  if (std::string_view(entry.fabric_attr->name) == "efa-direct")
+    return "is on efa-direct, which has no large messages";
+  if (entry.nic != nullptr && entry.nic->link_attr != nullptr &&
+      entry.nic->link_attr->state == FI_LINK_DOWN)
+    return "has no link";
+  if (!is_granted(entry.fabric_attr->prov_name, entry.domain_attr->name))
+    return "is not in SLINGSHOT_DEVICES";
+  return nullptr;
+}
+
+// For providers that do not use IP, such as cxi and efa.
+Candidates by_domain(Entries entries, const std::string& provider, const Options& options) {
+  const std::string present = describe_entries(entries);
+  std::erase_if(entries, [&](const fi_info* entry) {
+    return !names_domain(options, entry->domain_attr->name) ||
+           !matches(options.ofi_fabric, entry->fabric_attr->name);
+  });
+  if (entries.empty()) throw Error(explain_no_match("device", options, {}, present));
+  std::vector<std::string> faults;
+  std::erase_if(entries, [&](const fi_info* entry) {
+    const char* const fault = fault_of(*entry);
+    if (fault != nullptr) faults.push_back(concat(entry->domain_attr->name, " ", fault));
+    return fault != nullptr;
+  });
+  if (entries.empty()) {
+    throw Error(concat(provider, " has no device that this job can use: ", join(faults, "; "),
+                       ".\nMend that, or choose another provider with ", provider_variable(), "."));
+  }
+  prefer(entries,
+         [&](const fi_info* entry) { return is_on_adapter(provider, entry->domain_attr->name); });
+  // psm3's own pick does not know of GPUs.
+  prefer(entries, [](const fi_info* entry) {
+    return !std::string_view(entry->domain_attr->name).starts_with("autoselect");
+  });
+  // psm3 has a fabric for each subnet, and those need not reach each other.
+  if (options.ofi_domain.empty()) {
+    const auto fabric = [](const fi_info* entry) {
+      return std::string_view(entry->fabric_attr->name);
+    };
+    const std::string_view first = fabric(std::ranges::min(entries, {}, fabric));
+    prefer(entries, [&](const fi_info* entry) { return fabric(entry) == first; });
+  }
   Candidates found;
-  std::vector<std::string> seen;
+  std::set<std::string> seen;
   for (const fi_info* entry : entries) {
-    const std::string domain = entry->domain_attr->name;
-    if (!matches(options.ofi_domain, domain) ||
-        !matches(options.ofi_fabric, entry->fabric_attr->name) ||
-        std::count(seen.begin(), seen.end(), domain) != 0) {
-      continue;
-    }
-    seen.push_back(domain);
+    if (!seen.insert(entry->domain_attr->name).second) continue;
     found.entries.push_back(entry);
     found.pci_addresses.push_back(pci_address(*entry));
   }
-  if (seen.empty()) throw Error(explain_no_match("device", options, {}, describe_entries(entries)));
   return found;
 }
 
@@ -217,18 +249,16 @@ Choice choose(const Options& options, std::span<const HostOffer> offers,
   load_library();
   avoid_crashing_devices();
   Survey survey = take_survey(options);
-  const std::string provider = agree_on_provider(options, offers, placement, survey);
-  const bool verbs = provider.starts_with("verbs");
+  const std::string provider = agree_on_provider(options, offers, placement.rank, survey);
+  Choice choice;
+  choice.provider = provider;
+  const bool verbs = choice.is_verbs();
   if (verbs && survey.verbs.empty()) {
     throw Error(concat(provider, " cannot be used: ", survey.verbs_problem,
                        rdma_devices().empty() ? "\n" + list_providers(options) : ""));
   }
-  Choice choice;
-  choice.pool_bytes = configure_library(options, placement, verbs, survey);
-  // With room for the pools the heap's registration decides, as only it knows the exact size.
-  if (pinning_limit().value_or(UINT64_MAX) < choice.pool_bytes) {
-    require_pinnable(choice, pinned_heap_bytes(options));
-  }
+  const bool on_demand =
+      configure_library(options, placement, offers.front().job_key, survey, choice);
 
   InfoList list =
       placement.device_memory ? find_endpoints(provider, options.ofi_mr_mode, true) : nullptr;
@@ -240,7 +270,7 @@ Choice choose(const Options& options, std::span<const HostOffer> offers,
   });
   const Candidates candidates = uses_ip
                                     ? by_network(entries, verbs, survey, options, offers, placement)
-                                    : by_domain(entries, options);
+                                    : by_domain(entries, provider, options);
   const fi_info& entry = *candidates.entries.at(
       pick_nearest(candidates.pci_addresses, placement.rank_on_host, placement.gpu_pci_address));
 
@@ -253,6 +283,8 @@ Choice choose(const Options& options, std::span<const HostOffer> offers,
   choice.device = entry.domain_attr->name;
   choice.address = uses_ip ? source_address(entry) : entry.fabric_attr->name;
   choice.mr_mode = describe_mr_mode(entry.domain_attr->mr_mode);
+  if (on_demand) choice.mr_mode += ", paged on demand";
+  choice.pins_memory = (entry.domain_attr->mr_mode & FI_MR_ALLOCATED) != 0 && !on_demand;
   choice.notices = std::move(survey.notices);
   return choice;
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -45,12 +46,18 @@ struct Choice {
   std::string address;               // This PE's, as text.
   std::string mr_mode;               // What the provider returned, as text.
   std::vector<std::string> notices;  // For the job to print once.
-  std::uint64_t pool_bytes =
-      0;  // The most that the provider pins for itself; 0 if it pins nothing.
+
+  bool pins_memory = false;                    // Registered memory is all resident, used or not.
+  std::optional<std::uint64_t> pinning_limit;  // RLIMIT_MEMLOCK, if it binds this provider.
+  std::uint64_t pool_bytes = 0;   // The most that a worker's endpoint pins for itself, if known.
+  std::uint64_t cache_bytes = 0;  // Under a limit: the most that its registration cache keeps.
+
+  bool is_verbs() const { return provider.starts_with("verbs"); }
 };
 
-// Where there are RDMA devices this loads libfabric and tries them, so a job that opens no fabric
-// should not call it. It throws no Error: choose does, once all PEs have heard of each other.
+// Where there are adapters this loads libfabric and tries them, so a job that opens no fabric
+// should not call it. It throws no Error for a provider: choose does, once all PEs have heard of
+// each other.
 HostOffer survey_host(const Options& options);
 
 // Sizes the provider's queues, loads libfabric and picks. Throws an Error with the diagnosis.

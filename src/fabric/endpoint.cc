@@ -11,7 +11,6 @@
 #include <cstring>
 
 #include "base/error.h"
-#include "fabric/queues.h"
 
 namespace twill::fabric {
 namespace {
@@ -34,9 +33,7 @@ int fill_to_fit(Bytes& bytes, const Fill& fill) {
 
 }  // namespace
 
-Endpoint::Endpoint(Domain& domain, WaitDescriptor descriptor)
-    : domain_(domain),
-      pinning_limit_(domain.choice().pool_bytes == 0 ? std::nullopt : pinning_limit()) {
+Endpoint::Endpoint(Domain& domain, WaitDescriptor descriptor) : domain_(domain) {
   fi_info* const info = domain.choice().info.get();
   open_queue(descriptor);
   domain.require(
@@ -72,6 +69,9 @@ void Endpoint::open_queue(WaitDescriptor descriptor) {
   };
   if (descriptor == WaitDescriptor::wanted && open_into(queue_, open) == 0) {
     if (fi_control(&queue_->fid, FI_GETWAIT, &wait_fd_) != 0) wait_fd_ = -1;
+    // A descriptor is no use if the provider cannot say when to sleep on it.
+    fid* queue = &queue_->fid;
+    if (wait_fd_ >= 0 && fi_trywait(domain_.fabric(), &queue, 1) == -FI_ENOSYS) wait_fd_ = -1;
     return;
   }
   attributes.wait_obj = FI_WAIT_NONE;
@@ -95,8 +95,17 @@ void Endpoint::reserve_pinned(std::uint64_t bytes) {
   pinned_here_ += bytes;
 }
 
-bool Endpoint::may_pin(std::uint64_t bytes) const {
-  return !pinning_limit_ || pinned_bytes + domain_.choice().pool_bytes + bytes <= *pinning_limit_;
+bool Endpoint::may_pin(std::uint64_t bytes) {
+  const Choice& choice = domain_.choice();
+  if (!choice.pinning_limit || bytes + choice.cache_bytes <= room_for_transfers_) return true;
+  const std::uint64_t more = bytes + choice.cache_bytes - room_for_transfers_;
+  std::uint64_t pinned = pinned_bytes;
+  do {
+    if (pinned + more + choice.pool_bytes > *choice.pinning_limit) return false;
+  } while (!pinned_bytes.compare_exchange_weak(pinned, pinned + more));
+  pinned_here_ += more;
+  room_for_transfers_ += more;
+  return true;
 }
 
 Region Endpoint::register_memory(std::span<std::byte> bytes, Exposure exposure) {

@@ -5,7 +5,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -84,8 +83,9 @@ class Endpoint {
   Registration try_register(std::span<const std::byte> bytes, Direction direction);
   // Counts memory that the process is about to pin. Throws Error if that is over the limit.
   void reserve_pinned(std::uint64_t bytes);
-  // Whether the limit leaves room for this much more, for a while.
-  bool may_pin(std::uint64_t bytes) const;
+  // Whether transfers may have this much registered at once. If so, the room is kept for them, and
+  // for what the provider's cache holds on to afterwards.
+  bool may_pin(std::uint64_t bytes);
 
   // Each returns false if the provider asks to be called again after progress. Injected
   // operations have copied their data on return, and give no completion.
@@ -124,7 +124,7 @@ class Endpoint {
   bool is_known_ = false;
   bool quiesced_ = false;
   int wait_fd_ = -1;
-  std::optional<std::uint64_t> pinning_limit_;
+  std::uint64_t room_for_transfers_ = 0;
   std::uint64_t pinned_here_ = 0;
   std::uint64_t posted_ = 0;
 };

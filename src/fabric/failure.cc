@@ -8,6 +8,7 @@
 #include "base/system_files.h"
 #include "fabric/discovery.h"
 #include "fabric/library.h"
+#include "fabric/natives.h"
 #include "fabric/queues.h"
 #include "fabric/rdma_devices.h"
 #include "fabric/survey.h"
@@ -57,10 +58,9 @@ Providers find_providers(const Options& options) {
 
 std::string explain_absent(const std::string& layer, const Providers& providers) {
   const LibraryFacts& library = load_library();
-  if (layer == "verbs") {
-    return concat("libfabric ", library.version, " (", library.path,
-                  ") has no verbs provider.\nPut one built with --enable-verbs first in "
-                  "LD_LIBRARY_PATH.\n",
+  if (layer == "verbs" || !adapters_of(layer).empty()) {
+    return concat("libfabric ", library.version, " (", library.path, ") has no ", layer,
+                  " provider.\nPut one built with --enable-", layer, " first in LD_LIBRARY_PATH.\n",
                   providers.describe());
   }
   return concat("libfabric ", library.version, " knows no provider '", layer, "'. It has ",
@@ -127,10 +127,9 @@ std::string explain_no_match(std::string_view kind, const Options& options, Filt
 }
 
 void require_pinnable(const Choice& choice, std::uint64_t pinned_bytes) {
-  const std::optional<std::uint64_t> limit =
-      choice.pool_bytes == 0 ? std::nullopt : pinning_limit();
+  const std::optional<std::uint64_t> limit = choice.pinning_limit;
   if (limit && *limit < pinned_bytes + choice.pool_bytes) {
-    throw Error(explain_pinning(*limit, pinned_bytes, choice.pool_bytes));
+    throw Error(explain_pinning(choice.provider, *limit, pinned_bytes, choice.pool_bytes));
   }
 }
 
@@ -138,8 +137,11 @@ std::string explain_failure(const Choice& choice, std::string_view call, int sta
                             std::uint64_t pinned_bytes) {
   const std::string what = concat(call, " failed for ", choice.provider, " on ", choice.device,
                                   " (", choice.address, "): ", error_text(status), ".\n");
-  const bool verbs = choice.pool_bytes != 0;
-  if (verbs && call == "fi_enable") {
+  if (call == "fi_domain" || call == "fi_endpoint" || call == "fi_enable") {
+    if (const std::string advice = credentials_advice(choice.provider); !advice.empty())
+      return what + advice;
+  }
+  if (choice.is_verbs() && call == "fi_enable") {
     if (const auto problem = device_queue_problem(choice.device)) return what + *problem;
     if (status == -FI_EINVAL && load_library().loaded_by_other) {
       return concat(what, "Another library started libfabric before Twill could size its queues.\n",
@@ -147,9 +149,9 @@ std::string explain_failure(const Choice& choice, std::string_view call, int sta
     }
   }
   if (status == -FI_ENOMEM) {
-    const std::optional<std::uint64_t> limit = verbs ? pinning_limit() : std::nullopt;
+    const std::optional<std::uint64_t> limit = choice.pinning_limit;
     if (limit && *limit < pinned_bytes + choice.pool_bytes) {
-      return what + explain_pinning(*limit, pinned_bytes, choice.pool_bytes);
+      return what + explain_pinning(choice.provider, *limit, pinned_bytes, choice.pool_bytes);
     }
     return concat(what, "Memory ran out, with ", format_bytes(pinned_bytes), " registered. Lower ",
                   as_spelt("SHMEM_SYMMETRIC_SIZE"), ", or run fewer PEs on a node.");

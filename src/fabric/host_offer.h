@@ -6,6 +6,8 @@
 
 namespace twill::fabric {
 
+using JobKey = std::array<std::uint64_t, 2>;
+
 struct HostOffer {
   struct Subnet {
     std::uint64_t address = 0;  // A digest, as is `name`.
@@ -15,11 +17,13 @@ struct HostOffer {
     bool verbs = false;
   };
 
+  JobKey job_key{};                 // Random. PE 0's tells this job from all others.
   std::uint64_t network_stack = 0;  // Equal for PEs that have the same interfaces.
   std::array<char, 32> host{};
   std::array<char, 30> provider{};  // The one that was asked for, if any.
-  bool has_rdma_device = false;     // One that the settings do not rule out.
-  bool verbs_usable = false;
+  // A bit for each provider that Twill picks from, if none was asked for.
+  std::uint8_t adapters = 0;  // The host has one that the settings do not rule out.
+  std::uint8_t usable = 0;
   std::array<Subnet, 12> subnets{};  // The likeliest first. Spare ones serve no transport.
 };
 

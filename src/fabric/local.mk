@@ -8,9 +8,12 @@ libcore_la_SOURCES += \
   src/fabric/gpu_support.cc src/fabric/gpu_support.h \
   src/fabric/host_offer.h \
   src/fabric/library.cc src/fabric/library.h \
+  src/fabric/natives.cc src/fabric/natives.h \
   src/fabric/networks.cc src/fabric/networks.h \
+  src/fabric/pinning.cc src/fabric/pinning.h \
   src/fabric/queues.cc src/fabric/queues.h \
   src/fabric/quirks.cc src/fabric/quirks.h \
+  src/fabric/ranking.cc src/fabric/ranking.h \
   src/fabric/rdma_devices.cc src/fabric/rdma_devices.h \
   src/fabric/socket_watch.cc src/fabric/socket_watch.h \
   src/fabric/survey.cc src/fabric/survey.h \

@@ -118,16 +118,17 @@ std::optional<std::uint64_t> pinning_limit() {
   const bool privileged =
       (leading_number(process_status("CapEff"), 16).value_or(0) >> CAP_IPC_LOCK & 1) != 0 &&
       (users.empty() || users.ends_with("4294967295"));
-  if (privileged || is_on("FI_VERBS_USE_ODP")) return std::nullopt;
+  if (privileged) return std::nullopt;
   return limit.rlim_cur;
 }
 
-std::string explain_pinning(std::uint64_t limit, std::uint64_t own_bytes,
+std::string explain_pinning(std::string_view provider, std::uint64_t limit, std::uint64_t own_bytes,
                             std::uint64_t pool_bytes) {
   const ComparedSizes text{limit, own_bytes + pool_bytes};
   return concat(
-      "RLIMIT_MEMLOCK is ", text(limit), ", but verbs must pin ", text(own_bytes + pool_bytes),
-      " (", text(own_bytes), " of symmetric memory and buffers, and ", text(pool_bytes),
+      "RLIMIT_MEMLOCK is ", text(limit), ", but ", provider.substr(0, provider.find(';')),
+      " must pin ", text(own_bytes + pool_bytes), " (", text(own_bytes),
+      " of symmetric memory and buffers, and ", text(pool_bytes),
       " of libfabric's).\nRaise it with `ulimit -l unlimited` (memlock in limits.conf; "
       "LimitMEMLOCK for slurmd or sshd)",
       limit > pool_bytes ? concat(", or lower ", as_spelt("SHMEM_SYMMETRIC_SIZE"), ".") : ".");

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace twill::fabric {
 
@@ -44,6 +45,7 @@ std::uint64_t pool_bytes(const QueueSizes& sizes, int peers);
 std::optional<std::uint64_t> pinning_limit();
 
 // Cause and remedy, with both numbers.
-std::string explain_pinning(std::uint64_t limit, std::uint64_t own_bytes, std::uint64_t pool_bytes);
+std::string explain_pinning(std::string_view provider, std::uint64_t limit, std::uint64_t own_bytes,
+                            std::uint64_t pool_bytes);
 
 }  // namespace twill::fabric

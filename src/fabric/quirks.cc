@@ -44,6 +44,10 @@ constexpr std::array rows{
     Row{"net;ofi_rxm", Quirk::descriptor_never_sleeps},
     // fi_cxi(7) advises a timeout for a wait on the descriptor.
     Row{"cxi", Quirk::descriptor_misses_wake_ups},
+    // Only a completion signals the descriptor, and only a call makes one: psmx3_wait.c.
+    Row{"psm3", Quirk::descriptor_misses_wake_ups},
+    // A packet that its target was not ready for is sent again by a later call: efa_rdm_peer.c.
+    Row{"efa", Quirk::descriptor_misses_wake_ups},
     // A job's VNI or UUID keeps others out, and small keys are faster: fi_cxi(7), fi_opx(7),
     // fi_psm3(7).
     Row{"cxi", Quirk::isolates_jobs},

@@ -156,7 +156,8 @@ std::string probe_problem(const RdmaDevice& device) {
   if (!probe.listed) return unlisted_problem(device);
   const std::optional<std::uint64_t> limit = pinning_limit();
   if (limit && probe.failure == system_message(ENOMEM)) {
-    return explain_pinning(*limit, 0, pool_bytes(size_verbs_queues({}, 1, probe.limits), 1));
+    return explain_pinning("verbs", *limit, 0,
+                           pool_bytes(size_verbs_queues({}, 1, probe.limits), 1));
   }
   if (probe.call == "ibv_create_qp" && probe.failure == system_message(EOPNOTSUPP)) {
     return concat(

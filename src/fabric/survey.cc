@@ -1,16 +1,14 @@
 #include "fabric/survey.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/hash.h"
 #include "base/option_values.h"
 #include "base/system_files.h"
 #include "fabric/discovery.h"
 #include "fabric/failure.h"
 #include "fabric/library.h"
+#include "fabric/pinning.h"
 #include "fabric/rdma_devices.h"
 
 namespace twill::fabric {
@@ -38,6 +36,7 @@ void survey_verbs(const Options& options, const std::string& subnet, Survey& sur
   std::vector<std::string> problems;
   std::vector<Network> usable;
   survey.limits = {UINT32_MAX, UINT32_MAX};
+  survey.pages_on_demand = true;
   for (const RdmaDevice& device : rdma_devices()) {
     if (device.problem.empty())
       usable.insert(usable.end(), device.networks.begin(), device.networks.end());
@@ -49,6 +48,7 @@ void survey_verbs(const Options& options, const std::string& subnet, Survey& sur
     for (const Network& network : device.networks) {
       if (!is_wanted(network, subnet)) continue;
       survey.verbs.push_back(network);
+      survey.pages_on_demand = survey.pages_on_demand && device.probe.pages_on_demand;
       survey.limits.max_cqe = std::min(survey.limits.max_cqe, device.probe.limits.max_cqe);
       survey.limits.max_qp_wr = std::min(survey.limits.max_qp_wr, device.probe.limits.max_qp_wr);
     }
@@ -69,8 +69,10 @@ void survey_verbs(const Options& options, const std::string& subnet, Survey& sur
 std::string obstacle_to_verbs(const Options& options, const Survey& survey) {
   const QueueSizes sizes = size_verbs_queues(queue_sizes_in_environment(), 1, survey.limits);
   const std::optional<std::uint64_t> limit = pinning_limit();
-  if (limit && *limit < pinned_heap_bytes(options) + pool_bytes(sizes, 1)) {
-    return explain_pinning(*limit, pinned_heap_bytes(options), pool_bytes(sizes, 1));
+  const bool pins =
+      !survey.pages_on_demand || !wants_on_demand_paging(options, pool_bytes(sizes, 1));
+  if (pins && limit && *limit < pinned_heap_bytes(options) + pool_bytes(sizes, 1)) {
+    return explain_pinning("verbs", *limit, pinned_heap_bytes(options), pool_bytes(sizes, 1));
   }
   // Asking libfabric fixes its queue sizes, before the job's size is known. So only a child asks.
   if (!may_fork()) return {};
@@ -80,16 +82,6 @@ std::string obstacle_to_verbs(const Options& options, const Survey& survey) {
            throw Error(explain_no_endpoint(verbs_provider, options));
          })
       .failure;
-}
-
-std::uint64_t network_namespace() {
-  struct stat status {};
-  return stat("/proc/self/ns/net", &status) == 0 ? status.st_ino : mix(0, host_name());
-}
-
-template <std::size_t fixed_size>
-void copy_text(const std::string& text, std::array<char, fixed_size>& field) {
-  text.copy(field.data(), fixed_size - 1);
 }
 
 }  // namespace
@@ -106,6 +98,7 @@ std::string named_provider(const Options& options) {
   if (layers.size() == 2 && layers[0].starts_with("ofi_")) std::swap(layers[0], layers[1]);
   name = join(layers, ";");
   if (name == "ofi_rxm" || name == "auto") return {};
+  if (name == native_tcp_spelling || name == "tcp;^ofi_rxm") return native_tcp_provider;
   return name == "verbs" || name == "tcp" ? name + ";ofi_rxm" : name;
 }
 
@@ -114,9 +107,20 @@ std::string provider_variable() {
       .value_or(variable("FI_PROVIDER").empty() ? "SHMEM_OFI_PROVIDER" : "FI_PROVIDER");
 }
 
-std::uint64_t pinned_heap_bytes(const Options& options) {
-  if (options.heap_kind != HeapKind::host) return 0;
-  return options.symmetric_size.value_or(std::uint64_t{512} << 20);
+// A list that starts with ^ names what it hides. Any other names the core providers that it leaves.
+bool filter_admits(const std::string& provider) {
+  std::string filter = lower_case(variable("FI_PROVIDER"));
+  const bool hides = filter.starts_with('^');
+  std::ranges::replace(filter, ';', ',');
+  const std::vector<std::string> listed = split(filter.substr(hides ? 1 : 0), ',');
+  return std::ranges::all_of(split(provider, ';'), [&](const std::string& layer) {
+    const bool is_listed = std::ranges::count(listed, layer) != 0;
+    return hides ? !is_listed : is_listed || listed.empty() || layer.starts_with("ofi_");
+  });
+}
+
+bool names_domain(const Options& options, const std::string& domain) {
+  return matches(options.ofi_domain, domain) || matches(options.ofi_domain + "-rdm", domain);
 }
 
 Survey take_survey(const Options& options) {
@@ -164,26 +168,10 @@ std::string why_not_verbs(const Options& options) {
   if (survey.verbs.empty()) return survey.verbs_problem;
   try {
     avoid_crashing_devices();
+    return obstacle_to_verbs(options, survey);
   } catch (const Error& error) {
     return error.what();
   }
-  return obstacle_to_verbs(options, survey);
-}
-
-HostOffer survey_host(const Options& options) {
-  HostOffer offer;
-  offer.network_stack =
-      mix(mix(0, first_line("/proc/sys/kernel/random/boot_id")), network_namespace());
-  copy_text(host_name(), offer.host);
-  const std::string provider = named_provider(options);
-  copy_text(provider, offer.provider);
-  Survey survey = take_survey(options);
-  offer.has_rdma_device = survey.has_rdma_device;
-  offer.verbs_usable =
-      !survey.verbs.empty() && (!provider.empty() || why_not_verbs(options).empty());
-  survey.tcp.insert(survey.tcp.end(), survey.verbs.begin(), survey.verbs.end());
-  offer_subnets(survey.tcp, offer);
-  return offer;
 }
 
 }  // namespace twill::fabric

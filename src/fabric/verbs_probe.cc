@@ -51,6 +51,18 @@ Object* made(Object* object) {
   return object;
 }
 
+// ibv_query_device_ex is inline, and would link Twill to libibverbs.
+bool pages_on_demand(ibv_context* context) {
+  constexpr std::uint32_t needed =
+      IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ;
+  verbs_context* const extended = verbs_get_ctx_op(context, query_device_ex);
+  ibv_device_attr_ex device{};
+  return extended != nullptr &&
+         extended->query_device_ex(context, nullptr, &device, sizeof device) == 0 &&
+         (device.odp_caps.general_caps & IBV_ODP_SUPPORT) != 0 &&
+         (device.odp_caps.per_transport_caps.rc_odp_caps & needed) == needed;
+}
+
 // Nothing is freed after a failure: this runs once, and nearly always in a child.
 void try_device(const std::string& name, const Tell& tell) {
   const Verbs verbs(tell);
@@ -67,6 +79,7 @@ void try_device(const std::string& name, const Tell& tell) {
   }
   tell(concat("max_cqe ", limits.max_cqe));
   tell(concat("max_qp_wr ", limits.max_qp_wr));
+  if (pages_on_demand(context)) tell("pages_on_demand");
 
   ibv_pd* const domain = made(TWILL_IBV(ibv_alloc_pd, context));
   ibv_qp_init_attr attributes{};
@@ -116,6 +129,7 @@ VerbsProbe probe_verbs(const std::string& device) {
     const std::string value = record.substr(record.find(' ') + 1);
     if (key == "library") probe.library = value;
     if (key == "call") probe.call = value;
+    if (key == "pages_on_demand") probe.pages_on_demand = true;
     if (key == "listed") probe.listed = true;
     if (key == "max_qp_wr") probe.has_limits = true;
     if (key == "max_cqe") probe.limits.max_cqe = leading_number(value).value_or(0);

@@ -16,6 +16,7 @@ struct VerbsProbe {
   bool died = false;
   bool listed = false;   // libibverbs knows the device.
   std::string warnings;  // What libibverbs printed.
+  bool pages_on_demand = false;
   bool has_limits = false;
   // Until the device has told its own, the lowest that are known of: Soft-RoCE's max_cqe.
   DeviceLimits limits{32767, 1024};

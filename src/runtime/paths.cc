@@ -3,6 +3,8 @@
 #include <numeric>
 
 #include "base/hash.h"
+#include "fabric/natives.h"
+#include "fabric/pinning.h"
 #include "fabric/survey.h"
 #include "memory/allocator.h"
 #include "memory/memory_file.h"
@@ -41,7 +43,7 @@ FabricPlan choose_fabric(Job& job, const JobMap& job_map) {
     placement.single_host = job_map.single_host;
     describe_gpu(job_map, placement);
     plan.choice = fabric::choose(options, offers, placement);
-    Card card{{}, plan.choice->pool_bytes != 0};
+    Card card{{}, plan.choice->pins_memory};
     plan.choice->provider.copy(card.provider.data(), card.provider.size() - 1);
     return card;
   });
@@ -65,7 +67,7 @@ std::size_t heap_size(const JobMap& job_map, bool pinned) {
   if (options.heap_kind == HeapKind::cuda) return 0;
   if (!options.symmetric_size) {
     return std::min(job_map.memory_share / mebibyte * mebibyte,
-                    pinned ? 512 * mebibyte : max_segment_size);
+                    pinned ? fabric::pinned_default_heap : max_segment_size);
   }
   if (*options.symmetric_size > max_segment_size) {
     const ComparedSizes text{*options.symmetric_size, max_segment_size};
@@ -146,6 +148,14 @@ void open_workers(Job& job, Paths& paths, fabric::Choice choice, bool many_threa
   paths.workers->start_progress_threads();
 }
 
+// Whether the fabric might pin the heap, though the user has not given both provider and size.
+bool might_pin_unasked(const Options& options) {
+  if (options.ofi_provider.empty()) return true;
+  const std::string named = fabric::named_provider(options);
+  return !options.symmetric_size && fabric::filter_admits(fabric::tcp_provider) &&
+         (named == fabric::verbs_provider || !fabric::adapters_of(named).empty());
+}
+
 }  // namespace
 
 Paths open_paths(bool many_threads) {
@@ -180,8 +190,8 @@ Paths open_paths(bool many_threads) {
 void add_fabric(Paths& paths, bool many_threads) {
   Job& job = Job::join();
   JobMap job_map = paths.job_map;
-  // Verbs would pin a host heap whose size was chosen on the footing that it costs nothing.
-  if (job_map.options.heap_kind == HeapKind::host && job_map.options.ofi_provider.empty()) {
+  // An adapter would pin a host heap whose size was chosen on the footing that it costs nothing.
+  if (job_map.options.heap_kind == HeapKind::host && might_pin_unasked(job_map.options)) {
     job_map.options.ofi_provider = "tcp;ofi_rxm";
     job_map.options.ofi_domain = job_map.options.ofi_fabric = "";
   }

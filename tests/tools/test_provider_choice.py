@@ -98,6 +98,22 @@ class OneHost(Case):
         result = support.oshrun(2, *CHECK, env=env).check()
         self.assertRegex(result.stdout, r"(?s)libfabric on \S+: 2\..*lo reaches another PE")
 
+    def test_native_tcp_has_its_own_spelling(self):
+        env = FABRIC | {"LD_LIBRARY_PATH": libfabric2(), "SHMEM_INFO": 1}
+        for name, value, provider in [
+            ("SHMEM_OFI_PROVIDER", "tcp", "tcp;ofi_rxm"),
+            ("SHMEM_OFI_PROVIDER", "tcp-native", "tcp"),
+            ("FI_PROVIDER", "tcp", "tcp;ofi_rxm"),
+            ("FI_PROVIDER", "^ofi_rxm", "tcp"),
+        ]:
+            with self.subTest(f"{name}={value}"):
+                result = support.oshrun(2, program(), env=env | {name: value}).check()
+                self.assertIn(f"  provider: {provider}\n", result.stdout)
+
+    def test_native_tcp_is_refused_where_libfabric_lacks_it(self):
+        result = support.run(CHECK, env={"SHMEM_OFI_PROVIDER": "tcp-native"})
+        self.assert_refused(result, r"libfabric 1\.17 has no native tcp", "SHMEM_OFI_PROVIDER=tcp,")
+
 
 class PrivateHosts(Case):
     def run_job(self, *command, interfaces=(), env=None, on_node2=""):
