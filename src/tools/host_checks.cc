@@ -11,6 +11,8 @@
 #include "fabric/device_memory.h"
 #include "fabric/gpu_support.h"
 #include "fabric/library.h"
+#include "fabric/pinning.h"
+#include "fabric/ranking.h"
 #include "fabric/rdma_devices.h"
 #include "fabric/survey.h"
 #include "memory/heap_pages.h"
@@ -65,11 +67,14 @@ Finding check_heap(const Plan& plan, const Note& note) {
                  " on the node", lower, " if the program fills its heap.")};
 }
 
-void note_verbs_resources(const fabric::Choice& choice, std::uint64_t heap, const Note& note) {
+void note_queues(const Note& note) {
   const fabric::QueueSizes sizes = fabric::queue_sizes_in_environment();
   note({Verdict::ok, "queues",
         concat(sizes.completion_entries(), " completion entries; for each peer ", sizes.transmit,
                " to transmit and ", sizes.receive, " to receive")});
+}
+
+void note_pinning(const fabric::Choice& choice, std::uint64_t heap, const Note& note) {
   const std::optional<std::uint64_t> limit = fabric::pinning_limit();
   const ComparedSizes text{heap + choice.pool_bytes, limit.value_or(0)};
   note({Verdict::ok, "locked memory",
@@ -82,7 +87,7 @@ void try_endpoint(const Plan& plan, const Note& note) {
   note({Verdict::ok, "libfabric", concat(library.version, ", ", library.path)});
   fabric::Choice chosen = fabric::choose(plan.options, plan.offers, plan.placement);
   for (const std::string& notice : chosen.notices) note({Verdict::warning, "provider", notice});
-  std::uint64_t heap = chosen.pool_bytes == 0 ? 0 : fabric::pinned_heap_bytes(plan.options);
+  std::uint64_t heap = chosen.pins_memory ? fabric::pinned_heap_bytes(plan.options) : 0;
   if (!plan.options.symmetric_size) heap = std::min(heap, share_of_memory(plan));
 
   LinkTrial trial(std::move(chosen), 0, 1, heap);
@@ -95,7 +100,8 @@ void try_endpoint(const Plan& plan, const Note& note) {
                        ".\nCheck the firewall, or name another device in ",
                        as_spelt("SHMEM_OFI_DOMAIN"), "."));
   }
-  if (choice.pool_bytes != 0) note_verbs_resources(choice, heap, note);
+  if (choice.is_verbs()) note_queues(note);
+  if (choice.pins_memory) note_pinning(choice, heap, note);
   note({Verdict::ok, "provider",
         concat(choice.provider, " on ", choice.device, " works; MR mode ", choice.mr_mode)});
 }
@@ -211,6 +217,16 @@ Findings check_devices() {
                 device.probe.has_limits ? concat("; makes queue pairs; max_cqe ", limits.max_cqe,
                                                  ", max_qp_wr ", limits.max_qp_wr)
                                         : "")});
+  }
+  return findings;
+}
+
+Findings check_choice(const Plan& plan) {
+  Findings findings;
+  for (const auto& [provider, taken, reason] :
+       fabric::judge_providers(plan.options, plan.offers, plan.placement.rank)) {
+    findings.push_back({Verdict::ok, "choice",
+                        concat(provider, taken ? " is taken: " : " is passed over: ", reason)});
   }
   return findings;
 }

@@ -23,6 +23,8 @@ struct Plan {
 Findings check_options(Options& options);
 Findings check_memory(const Plan& plan);
 Findings check_devices();
+// Why each provider is taken or passed over.
+Findings check_choice(const Plan& plan);
 // Picks a provider, opens an endpoint, registers a heap and reads from it. Returns whether it
 // worked.
 bool check_endpoint(const Plan& plan, Findings& findings);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.h"
 #include "base/system_files.h"
@@ -10,6 +11,7 @@
 #include "config.h"
 #include "cuda/inventory.h"
 #include "fabric/library.h"
+#include "fabric/ranking.h"
 #include "fabric/rdma_devices.h"
 #include "fabric/survey.h"
 #include "memory/memory_limit.h"
@@ -57,6 +59,19 @@ void describe_libfabric(Document& part, const Options& options) {
   part.set("providers", Document::list(fabric::describe_usable_providers(options.ofi_mr_mode)));
 }
 
+// As if all nodes were like this one.
+Document provider_choice(const Options& options) {
+  Document list = Document::list();
+  for (const auto& [provider, taken, reason] :
+       fabric::judge_providers(options, std::array{fabric::survey_host(options)}, 0)) {
+    list.append(Document::object()
+                    .set("provider", provider)
+                    .set("taken", Document::flag(taken))
+                    .set("reason", reason));
+  }
+  return list;
+}
+
 Document networks(std::span<const fabric::Network> all) {
   Document list = Document::list();
   for (const fabric::Network& network : all) {
@@ -73,6 +88,7 @@ Document rdma_device(const fabric::RdmaDevice& device) {
   if (device.probe.has_limits) {
     part.set("max_cqe", Document::number(device.probe.limits.max_cqe));
     part.set("max_qp_wr", Document::number(device.probe.limits.max_qp_wr));
+    part.set("on_demand_paging", Document::flag(device.probe.pages_on_demand));
   }
   Document ports = Document::list();
   for (const fabric::RdmaPort& port : device.ports) {
@@ -128,7 +144,10 @@ Settings fabric_variables() {
 Document report_host(const Options& options) {
   Document report = Document::object();
   report.set("host", host_name()).set("build", build()).set("options", settings(options));
+  // The trials must come before this process starts libfabric.
+  Document choice = provider_choice(options);
   report.set("libfabric", section([&](Document& part) { describe_libfabric(part, options); }));
+  report.set("provider_choice", std::move(choice));
   report.set("networks", networks(fabric::local_networks()));
   Document devices = Document::list();
   for (const fabric::RdmaDevice& device : fabric::rdma_devices())

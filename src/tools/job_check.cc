@@ -162,6 +162,7 @@ std::vector<Line> check_job(Job& job) {
   }
   add(check_memory(plan));
   add(check_devices());
+  add(check_choice(plan));
   const bool fabric_works = check_endpoint(plan, report.findings);
   add(check_gpus(plan, fabric_works));
   if (job.size() > 1 && all_agree(job, fabric_works)) {

@@ -17,7 +17,8 @@ namespace {
 constexpr std::string_view usage_text = R"(usage: oshinfo [--check] [--json]
 
 Prints Twill's build and options, and this node's providers, RDMA devices,
-limits, GPUs and topology.
+limits, GPUs and topology. It says why a job would take or pass over each
+provider.
 
   --check     Try what a job needs, and print one line a check. Under oshrun,
               try each node and the links between them. The status is 1 only
