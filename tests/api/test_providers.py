@@ -1,0 +1,81 @@
+"""Each provider that works on loopback, on the system's libfabric and on libfabric 2."""
+
+import re
+
+import support
+from api_runs import ApiTestCase, command, libfabric2_folder, with_libfabric2
+
+SELECTION = (
+    "Layout.*:TypedAtomics.CompareAndSwap:TypedRma.SingleElements:Transfers.ToEveryPe*:"
+    "Transfers.Larger*:LocalBuffers.*:Atomics.Every*:Signals.Arrive*:Locks.Exclude*:"
+    "Ordering.A*:Progress.A*:Waits.*:Contexts.WorkWith*:Threads.Run*:Threads.ABarrier*:"
+    "CollectiveBarriers.AllPes:CollectiveReductions.AllPesGetTheSameBits"
+)
+LOOPBACK = {f"FI_{name}_IFACE": "lo" for name in ("NET", "SOCKETS", "UDP")}
+# Twill keeps polled words whole on these by trusting that only its own calls land data.
+BYTE_STREAMS = ("tcp;ofi_rxm", "tcp", "net", "net;ofi_rxm")
+
+
+class Provider(ApiTestCase):
+    def assert_works(self, provider, libfabric2=False):
+        env = {
+            **LOOPBACK,
+            "SHMEM_DISABLE_SHM": "1",
+            "SHMEM_OFI_PROVIDER": "tcp-native" if provider == "tcp" else provider,
+        }
+        pe_command = command(f"--provider={provider}", "--thread-multiple", select=SELECTION)
+        if libfabric2:
+            pe_command = with_libfabric2(pe_command)
+        self.assert_passed(2, pe_command, support.hydra(2, *pe_command, env=env))
+
+        if libfabric2:
+            env["LD_LIBRARY_PATH"] = libfabric2_folder()
+        sleeper = support.compile_program(support.SRCDIR / "tests/api/programs/sleeper.c")
+        result = support.oshrun(2, sleeper, env=env).check()
+        print(self.id(), result.stdout, sep="\n", flush=True)
+        pattern = r"asleep (\S+)% and (\S+)%, foreign threads (\d+), late answers (\d+)"
+        reports = re.findall(pattern, result.stdout)
+        with self.subTest("asleep"):
+            self.assertEqual(len(reports), 2, result)
+            for alone, with_context, threads, late in reports:
+                self.assertLessEqual(max(float(alone), float(with_context)), 5, result)
+                self.assertLessEqual(int(late), 2, result)
+                if provider in BYTE_STREAMS:
+                    self.assertEqual(int(threads), 0, result)
+
+
+class SystemLibfabric(Provider):
+    def test_tcp_with_rxm(self):
+        self.assert_works("tcp;ofi_rxm")
+
+    def test_net(self):
+        self.assert_works("net")
+
+    def test_net_with_rxm(self):
+        self.assert_works("net;ofi_rxm")
+
+    def test_sockets(self):
+        self.assert_works("sockets")
+
+    def test_shm(self):
+        self.assert_works("shm")
+
+    def test_udp_with_rxd(self):
+        self.assert_works("udp;ofi_rxd")
+
+
+class Libfabric2(Provider):
+    def test_tcp_with_rxm(self):
+        self.assert_works("tcp;ofi_rxm", libfabric2=True)
+
+    def test_native_tcp(self):
+        self.assert_works("tcp", libfabric2=True)
+
+    def test_sockets(self):
+        self.assert_works("sockets", libfabric2=True)
+
+    def test_shm(self):
+        self.assert_works("shm", libfabric2=True)
+
+    def test_udp_with_rxd(self):
+        self.assert_works("udp;ofi_rxd", libfabric2=True)
