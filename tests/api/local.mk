@@ -23,8 +23,8 @@ tests_api_api_tests_CXXFLAGS = -std=c++20 -pthread $(GTEST_CFLAGS)
 tests_api_api_tests_LDFLAGS = -no-install -pthread
 tests_api_api_tests_LDADD = libtwill.la $(GTEST_LIBS)
 
-api_test_files = tests/api/test_layouts.py tests/api/test_programs.py tests/api/test_verbs.py \
-  tests/api/test_routing.py tests/api/test_whole_words.py
+api_test_files = tests/api/test_layouts.py tests/api/test_programs.py tests/api/test_providers.py \
+  tests/api/test_routing.py tests/api/test_verbs.py tests/api/test_whole_words.py
 TESTS += $(api_test_files)
 EXTRA_DIST += $(api_test_files) tests/api/api_runs.py tests/api/test_large.py \
   tests/api/test_two_guests.py \
@@ -33,11 +33,13 @@ EXTRA_DIST += $(api_test_files) tests/api/api_runs.py tests/api/test_large.py \
   tests/api/programs/exits.cc \
   tests/api/programs/generics.c \
   tests/api/programs/headers.c \
+  tests/api/programs/large_buffers.c \
   tests/api/programs/leaders.c \
   tests/api/programs/lifecycle.c \
   tests/api/programs/profiled.c \
   tests/api/programs/require.h \
   tests/api/programs/scatter.c \
+  tests/api/programs/sleeper.c \
   tests/api/programs/split_sends.c \
   tests/api/programs/storm.c \
   tests/api/programs/whole_words.c

@@ -1,5 +1,6 @@
 """A selection of the API tests on the verbs provider, in a guest with a Soft-RoCE device."""
 
+import functools
 import re
 import shlex
 import unittest
@@ -60,37 +61,94 @@ class Verbs(VerbsTestCase):
 
     def test_libfabric2(self):
         select = f"{ORDERING}:{COLLECTIVES}:LocalBuffers.*:Globals.*:Transfers.Larger*:Atomics.*"
-        self.run_in_one_guest((2, with_libfabric2(command(*GUEST, select=select))))
+        pe_command = command(*GUEST, "--thread-multiple", select=f"{select}:Threads.Run*")
+        self.run_in_one_guest((2, with_libfabric2(pe_command)))
 
 
-class Closing(unittest.TestCase):
-    """RxM uses a connection after freeing it, if a message is unread as the endpoint closes."""
+@functools.cache
+def small_jobs(libfabric2):
+    """The results of several programs by name, from one boot."""
+    settings = [f"LD_LIBRARY_PATH={libfabric2_folder()}"] if libfabric2 else []
 
-    def assert_jobs_end_well(self, *settings):
-        program = support.compile_program(support.SRCDIR / "tests/api/programs/lifecycle.c")
-        jobs = [(2, "ends_amid_traffic"), (3, "ends_amid_traffic"), (2, "finalize_in_exit_handler")]
-        # The first step and FI_VERBS_IFACE spare libfabric seconds of scanning.
-        steps = ["mount --bind /dev/null /proc/kallsyms"]
-        for pes, way in jobs:
-            pe_command = ["env", *settings, str(program), way]
-            steps.append(shlex.join(["oshrun", "-n", str(pes), *pe_command]))
-        env = {
-            **support.VERBS,
-            "FI_VERBS_IFACE": "roce0",
-            "SHMEM_SYMMETRIC_SIZE": "4M",
-            "FI_OFI_RXM_MSG_RX_SIZE": "8",  # Every fourth message draws a credit.
-            "MALLOC_PERTURB_": "165",  # Freed memory is overwritten.
-        }
-        # It rides along, to spare the boot of another guest.
-        several = ["oshrun", "-n", "2", "env", "FI_OFI_RXM_NUM_MSG_EPS=2", *settings, str(program)]
-        steps.append("! " + shlex.join([*several, "nested"]))
-        result = support.in_guest(["bash", "-c", " && ".join(steps)], env)
-        ended_well, _, refusal = result.check().output.partition("twill: ")
-        self.assertEqual(ended_well, "done\n" * sum(pes for pes, _ in jobs))
-        self.assertIn("shmem_init: FI_OFI_RXM_NUM_MSG_EPS is 2, but verbs", refusal)
+    def job(pes, source, way, *more):
+        program = support.compile_program(support.SRCDIR / "tests/api/programs" / source)
+        return ["oshrun", "-n", str(pes), "env", *settings, *more, str(program), way]
 
-    def test_system_libfabric(self):
-        self.assert_jobs_end_well()
+    def large(way, *more):
+        return job(2, "large_buffers.c", way, "SHMEM_DEBUG=1", "SHMEM_PRIVATE_ENDPOINTS=1", *more)
 
-    def test_libfabric2(self):
-        self.assert_jobs_end_well(f"LD_LIBRARY_PATH={libfabric2_folder()}")
+    def limited(mebibytes):
+        return ["prlimit", f"--memlock={mebibytes << 20}", "setpriv", "--bounding-set=-ipc_lock"]
+
+    jobs = {
+        "two-amid-traffic": job(2, "lifecycle.c", "ends_amid_traffic"),
+        "three-amid-traffic": job(3, "lifecycle.c", "ends_amid_traffic"),
+        "exit-handler": job(2, "lifecycle.c", "finalize_in_exit_handler"),
+        "connections": job(2, "lifecycle.c", "nested", "FI_OFI_RXM_NUM_MSG_EPS=2"),
+        "cached": large("read_only"),
+        "uncached": large("read_only", "SHMEM_OFI_MR_CACHE=0"),
+        "limited": [*limited(320), *large("many")],
+    }
+    # The first step and FI_VERBS_IFACE spare libfabric seconds of scanning.
+    steps = ["mount --bind /dev/null /proc/kallsyms"]
+    for name, words in jobs.items():
+        steps.append(f"echo @@ {name}; timeout 200 {shlex.join(words)}; echo status $?")
+    env = {
+        **support.VERBS,
+        "FI_VERBS_IFACE": "roce0",
+        "SHMEM_SYMMETRIC_SIZE": "4M",
+        "FI_OFI_RXM_MSG_RX_SIZE": "8",  # Every fourth message draws a credit.
+        "MALLOC_PERTURB_": "165",  # Freed memory is overwritten.
+    }
+    output = support.in_guest(["bash", "-c", "\n".join(steps)], env).check().output
+    print(output, flush=True)
+    return {
+        name: support.Result(jobs[name], int(status), printed, "")
+        for name, printed, status in re.findall(r"(?ms)^@@ (\S+)\n(.*?)^status (\d+)$", output)
+    }
+
+
+class SmallJobs(unittest.TestCase):
+    libfabric2 = False
+
+    def result(self, name):
+        return small_jobs(self.libfabric2)[name]
+
+    def totals(self, name):
+        """The bytes moved, registered and copied, and the refusals, of all workers."""
+        output = self.result(name).check().output
+        self.assertRegex(output, r"worker 1: .* registered_bytes [1-9]")
+        return [
+            sum(map(int, re.findall(rf"\b{word} (\d+)", output)))
+            for word in ("moved", "registered_bytes", "copied_bytes", "refused_registrations")
+        ]
+
+    def test_jobs_end_well(self):
+        """RxM uses a connection after freeing it, if a message is unread as the endpoint closes."""
+        for name, pes in {"two-amid-traffic": 2, "three-amid-traffic": 3, "exit-handler": 2}.items():
+            self.assertEqual(self.result(name).check().output, "done\n" * pes)
+
+    def test_several_connections_to_a_peer_are_refused(self):
+        result = self.result("connections")
+        self.assertNotEqual(result.returncode, 0)
+        self.assertIn("shmem_init: FI_OFI_RXM_NUM_MSG_EPS is 2, but verbs", result.output)
+
+    def test_large_buffers_are_never_copied_without_the_cache(self):
+        moved, *counts = self.totals("uncached")
+        self.assertEqual(counts, [moved, 0, 0])
+
+    def test_only_pages_that_the_cache_refuses_are_copied(self):
+        """It asks for write access, even to read-only pages."""
+        read_only = 64 << 10
+        moved, *counts = self.totals("cached")
+        self.assertEqual(counts, [moved - read_only, read_only, 1])
+
+    def test_the_cache_leaves_locked_memory_for_the_pools(self):
+        moved, *counts = self.totals("limited")
+        self.assertEqual(counts, [moved, 0, 0])
+        kept = re.search(r"(\d+) of 80 MiB stay pinned", self.result("limited").output)
+        self.assertIn(int(kept[1]), range(1, 70))
+
+
+class SmallJobsOnLibfabric2(SmallJobs):
+    libfabric2 = True

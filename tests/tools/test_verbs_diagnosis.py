@@ -18,6 +18,7 @@ def records():
         support.BUILDDIR / "tests/tools/large_job",
         support.compile_program(*library, "-DCRASH", compiler="cc"),
         support.compile_program(*library, compiler="cc"),
+        support.compile_program("on_demand_verbs.c", "-shared", "-fPIC", compiler="cc"),
     ])
     cases = re.findall(r"(?ms)^@@ (\S+)\n(.*?)^status (\d+)$", result.stdout)
     return result, {name: (output, int(status)) for name, output, status in cases}
@@ -60,6 +61,12 @@ class Verbs(unittest.TestCase):
         self.expect("memlock", 1, "FAIL .*RLIMIT_MEMLOCK is 8 MiB, but verbs must pin 53.5 MiB")
         self.expect("memlock-heap", 1, "RLIMIT_MEMLOCK is 52 MiB, but verbs must pin [\\d.]+ MiB")
         self.expect("memlock-auto", 0, "over RDMA: RLIMIT_MEMLOCK", "tcp;ofi_rxm on lo works")
+
+    def test_on_demand_paging_lifts_the_cap_on_the_heap(self):
+        """Soft-RoCE lacks it, so a stand-in claims it."""
+        patterns = r"MR mode: basic .*, paged on demand", r"heap: [\d.]+ GiB", r"\d{4} MiB are paged"
+        self.expect("on-demand", 0, *patterns, "PE 0 heard from PE 1")
+        self.expect("on-demand-lacking", 1, "FAIL .*RLIMIT_MEMLOCK is 8 MiB, but verbs must pin")
 
     def test_no_permission(self):
         self.expect("permission", 1, "FAIL .*no permission to open /dev/infiniband/uverbs0")

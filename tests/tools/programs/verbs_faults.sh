@@ -1,10 +1,10 @@
 #!/bin/bash
 # Runs in the Soft-RoCE guest: stages one fault after another, and records what Twill says.
 #
-# usage: verbs_faults.sh PROGRAM LARGE_JOB CRASHING_VERBS NO_NETLINK
+# usage: verbs_faults.sh PROGRAM LARGE_JOB CRASHING_VERBS NO_NETLINK ON_DEMAND_VERBS
 # shellcheck disable=SC2317 # The functions are called through `record`.
 set -eu
-program=$1 large_job=$2 crashing_verbs=$3 no_netlink=$4
+program=$1 large_job=$2 crashing_verbs=$3 no_netlink=$4 on_demand_verbs=$5
 
 record() {
   local status=0
@@ -40,6 +40,10 @@ record max-qp-wr "${named[@]}" FI_OFI_RXM_MSG_TX_SIZE=2000000 "${check[@]}"
 record memlock as_user $((8 << 20)) "${named[@]}" "${check[@]}"
 record memlock-heap as_user $((52 << 20)) "${named[@]}" "${job[@]}"
 record memlock-auto as_user $((8 << 20)) "${check[@]}"
+
+record on-demand as_user $((128 << 20)) env -u SHMEM_SYMMETRIC_SIZE SHMEM_INFO=1 \
+  LD_PRELOAD="$on_demand_verbs" "${job[@]}"
+record on-demand-lacking as_user $((8 << 20)) "${named[@]}" FI_VERBS_USE_ODP=1 "${check[@]}"
 
 chmod 600 /dev/infiniband/uverbs0
 record permission as_user unlimited "${named[@]}" "${check[@]}"
