@@ -7,27 +7,34 @@ tool_tests = \
   tests/tools/test_launchers.py \
   tests/tools/test_layer_check.py \
   tests/tools/test_mistakes.py \
+  tests/tools/test_native_providers.py \
   tests/tools/test_oshbench.py \
   tests/tools/test_oshinfo.py \
   tests/tools/test_oshrun.py \
   tests/tools/test_provider_choice.py \
   tests/tools/test_start_up.py \
+  tests/tools/test_strangers.py \
   tests/tools/test_two_binaries.py \
   tests/tools/test_verbs_diagnosis.py \
   tests/tools/test_wrappers.py
 TESTS += $(tool_tests)
 EXTRA_DIST += $(tool_tests) tests/tools/live_job.py tests/tools/support.py \
   tests/tools/programs/before_init.c \
+  tests/tools/programs/besieged.c \
   tests/tools/programs/broken_verbs.c \
   tests/tools/programs/cut_link.c \
   tests/tools/programs/dies_in_wiring.c \
   tests/tools/programs/early_thread.c \
+  tests/tools/programs/fake_adapters.c \
   tests/tools/programs/faulty_runtime.c \
   tests/tools/programs/lifecycle.c \
+  tests/tools/programs/misdirected.c \
   tests/tools/programs/mistakes.c \
   tests/tools/programs/neighbour.c \
   tests/tools/programs/neighbour_put.c \
+  tests/tools/programs/on_demand_verbs.c \
   tests/tools/programs/start_up.c \
+  tests/tools/programs/stranger.c \
   tests/tools/programs/two_binaries.c \
   tests/tools/programs/verbs_faults.sh
 
