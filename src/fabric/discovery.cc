@@ -25,11 +25,16 @@ namespace {
 using Entries = std::vector<const fi_info*>;
 
 // Returns what the provider's pools will pin.
-std::uint64_t size_queues(const Placement& placement, bool verbs, Survey& survey) {
+std::uint64_t size_queues(const Options& options, const Placement& placement, bool verbs,
+                          Survey& survey) {
   const int peers = placement.fabric_peers;
   const QueueSizes given = queue_sizes_in_environment();
-  const QueueSizes sizes =
+  QueueSizes sizes =
       verbs ? size_verbs_queues(given, peers, survey.limits) : size_software_queues(given, peers);
+  if (verbs && given.universe == 0) {
+    const std::uint64_t guests = static_cast<std::uint64_t>(peers) * options.private_workers;
+    sizes = with_room_for_guests(sizes, guests, survey.limits);
+  }
   use_queue_sizes(sizes);
   // By default RxM looks for new connections only every 10 ms.
   set_default("FI_OFI_RXM_CM_PROGRESS_INTERVAL", "1000");
@@ -52,7 +57,7 @@ bool configure_library(const Options& options, const Placement& placement, const
   tune_provider(choice.provider);
   name_job(choice.provider, key);
   if (!options.ofi_mr_cache) set_default("FI_MR_CACHE_MAX_COUNT", "0");
-  choice.pool_bytes = size_queues(placement, choice.is_verbs(), survey);
+  choice.pool_bytes = size_queues(options, placement, choice.is_verbs(), survey);
   if (choice.is_verbs() && survey.pages_on_demand &&
       wants_on_demand_paging(options, choice.pool_bytes)) {
     set_default("FI_VERBS_USE_ODP", "1");

@@ -71,6 +71,15 @@ QueueSizes size_verbs_queues(QueueSizes given, int peers, DeviceLimits limits) {
   return sizes;
 }
 
+QueueSizes with_room_for_guests(QueueSizes sizes, std::uint64_t guests, DeviceLimits limits) {
+  // Every job pays for them. A large one has room anyway, as few of its transmit queues are full.
+  constexpr std::uint64_t most_guests = 64;
+  const std::uint64_t least = sizes.universe;
+  sizes.universe += std::min(guests, most_guests);
+  while (sizes.universe > least && sizes.completion_entries() > limits.max_cqe) --sizes.universe;
+  return sizes;
+}
+
 QueueSizes size_software_queues(QueueSizes given, int peers) {
   // A completion queue in software grows when it is full.
   constexpr std::uint64_t most_universe = 1024;

@@ -34,6 +34,10 @@ void use_queue_sizes(const QueueSizes& sizes);
 QueueSizes size_verbs_queues(QueueSizes given, int peers, DeviceLimits limits);
 QueueSizes size_software_queues(QueueSizes given, int peers);
 
+// Peers' private workers connect too, and a completion queue that overflows is lost. This widens
+// the universe for some of those `guests`, as far as the device allows.
+QueueSizes with_room_for_guests(QueueSizes sizes, std::uint64_t guests, DeviceLimits limits);
+
 // Cause and remedy, if the sizes are more than the device allows.
 std::optional<std::string> queue_problem(const QueueSizes& sizes, const std::string& device,
                                          DeviceLimits limits);

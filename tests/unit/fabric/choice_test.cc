@@ -128,6 +128,17 @@ TEST(Queues, TheUsersSizesStandAndTheRestMakeRoom) {
   EXPECT_EQ(size_software_queues({.receive = 4096}, 3).receive, 4096U);
 }
 
+TEST(Queues, MakeRoomForPrivateWorkersAsFarAsTheDeviceAllows) {
+  const auto universe = [](int peers, std::uint64_t guests) {
+    return with_room_for_guests(size_verbs_queues({}, peers, soft_roce), guests, soft_roce)
+        .universe;
+  };
+  EXPECT_EQ(universe(1, 0), 2U);
+  EXPECT_EQ(universe(1, 8), 10U);
+  EXPECT_EQ(universe(20, 160), 85U);
+  EXPECT_EQ(universe(100, 800), 127U);
+}
+
 TEST(Queues, ASharedReceiveQueueIsCountedOnce) {
   const QueueSizes sizes = size_verbs_queues({.shared_receive = true}, 99, soft_roce);
   EXPECT_EQ(sizes.completion_entries(), 4096U + 128 * 100);
