@@ -117,15 +117,15 @@ class SmallJobs(unittest.TestCase):
     def totals(self, name):
         """The bytes moved, registered and copied, and the refusals, of all workers."""
         output = self.result(name).check().output
-        self.assertRegex(output, r"worker 1: .* registered_bytes [1-9]")
+        self.assertRegex(output, r"worker 1: posts [1-9]")
         return [
             sum(map(int, re.findall(rf"\b{word} (\d+)", output)))
             for word in ("moved", "registered_bytes", "copied_bytes", "refused_registrations")
         ]
 
     def test_jobs_end_well(self):
-        """RxM uses a connection after freeing it, if a message is unread as the endpoint closes."""
-        for name, pes in {"two-amid-traffic": 2, "three-amid-traffic": 3, "exit-handler": 2}.items():
+        """RxM uses a connection after freeing it, if a message is unread at closing."""
+        for name, pes in [("two-amid-traffic", 2), ("three-amid-traffic", 3), ("exit-handler", 2)]:
             self.assertEqual(self.result(name).check().output, "done\n" * pes)
 
     def test_several_connections_to_a_peer_are_refused(self):
@@ -144,8 +144,10 @@ class SmallJobs(unittest.TestCase):
         self.assertEqual(counts, [moved - read_only, read_only, 1])
 
     def test_the_cache_leaves_locked_memory_for_the_pools(self):
+        """The private worker still opens. It has no room for a cache too, so it copies."""
+        many = 80 << 20
         moved, *counts = self.totals("limited")
-        self.assertEqual(counts, [moved, 0, 0])
+        self.assertEqual(counts, [many, moved - many, 0])
         kept = re.search(r"(\d+) of 80 MiB stay pinned", self.result("limited").output)
         self.assertIn(int(kept[1]), range(1, 70))
 

@@ -58,8 +58,9 @@ class Strangers(unittest.TestCase):
 
         def second_job(ports):
             program = support.compile_program("misdirected.c", "-rdynamic")
+            impatient = env | {"SHMEM_OFI_TIMEOUT": 1}
             for way in ("put", "atomic"):
-                result = support.oshrun(2, program, ports[0], way, env=env | {"SHMEM_OFI_TIMEOUT": 1})
+                result = support.oshrun(2, program, ports[0], way, env=impatient)
                 self.assertEqual((result.returncode, result.stdout), (1, ""), result)
                 self.assertIn("PE 1", result.stderr)
 

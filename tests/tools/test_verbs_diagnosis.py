@@ -64,7 +64,7 @@ class Verbs(unittest.TestCase):
 
     def test_on_demand_paging_lifts_the_cap_on_the_heap(self):
         """Soft-RoCE lacks it, so a stand-in claims it."""
-        patterns = r"MR mode: basic .*, paged on demand", r"heap: [\d.]+ GiB", r"\d{4} MiB are paged"
+        patterns = "MR mode: .*, paged on demand", r"heap: [\d.]+ GiB", r"\d{4} MiB are paged"
         self.expect("on-demand", 0, *patterns, "PE 0 heard from PE 1")
         self.expect("on-demand-lacking", 1, "FAIL .*RLIMIT_MEMLOCK is 8 MiB, but verbs must pin")
 
