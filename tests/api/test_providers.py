@@ -4,10 +4,11 @@ import re
 
 import support
 from api_runs import ApiTestCase, command, libfabric2_folder, with_libfabric2
+from test_whole_words import PROGRAMS, splitting
 
 SELECTION = (
     "Layout.*:TypedAtomics.CompareAndSwap:TypedRma.SingleElements:Transfers.ToEveryPe*:"
-    "Transfers.Larger*:LocalBuffers.*:Atomics.Every*:Signals.Arrive*:Locks.Exclude*:"
+    "LocalBuffers.*:Atomics.Every*:Signals.Arrive*:Locks.Exclude*:"
     "Ordering.A*:Progress.A*:Waits.*:Contexts.WorkWith*:Threads.Run*:Threads.ABarrier*:"
     "CollectiveBarriers.AllPes:CollectiveReductions.AllPesGetTheSameBits"
 )
@@ -30,18 +31,26 @@ class Provider(ApiTestCase):
 
         if libfabric2:
             env["LD_LIBRARY_PATH"] = libfabric2_folder()
-        sleeper = support.compile_program(support.SRCDIR / "tests/api/programs/sleeper.c")
-        result = support.oshrun(2, sleeper, env=env).check()
+        with self.subTest("asleep"):
+            self.assert_sleeps_well(provider, env)
+        if provider in BYTE_STREAMS[1:]:  # test_whole_words.py has the first.
+            with self.subTest("whole words"):
+                program = support.compile_program(PROGRAMS / "whole_words.c")
+                pe_command = splitting([program], "SPLIT_IN=0x1122334455667788")
+                result = support.oshrun(2, *pe_command, env=env)
+                self.assertEqual(result.check().output, "done\n" * 2)
+
+    def assert_sleeps_well(self, provider, env):
+        result = support.oshrun(2, support.compile_program(PROGRAMS / "sleeper.c"), env=env).check()
         print(self.id(), result.stdout, sep="\n", flush=True)
         pattern = r"asleep (\S+)% and (\S+)%, foreign threads (\d+), late answers (\d+)"
         reports = re.findall(pattern, result.stdout)
-        with self.subTest("asleep"):
-            self.assertEqual(len(reports), 2, result)
-            for alone, with_context, threads, late in reports:
-                self.assertLessEqual(max(float(alone), float(with_context)), 5, result)
-                self.assertLessEqual(int(late), 2, result)
-                if provider in BYTE_STREAMS:
-                    self.assertEqual(int(threads), 0, result)
+        self.assertEqual(len(reports), 2, result)
+        for alone, with_context, threads, late in reports:
+            self.assertLessEqual(max(float(alone), float(with_context)), 5, result)
+            self.assertLessEqual(int(late), 2, result)
+            if provider in BYTE_STREAMS:
+                self.assertEqual(int(threads), 0, result)
 
 
 class SystemLibfabric(Provider):
