@@ -1,6 +1,9 @@
 #include "net/progress_thread.h"
 
 #include <pthread.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/signals.h"
 #include "fabric/socket_watch.h"
@@ -13,11 +16,32 @@ using namespace std::chrono_literals;
 using Woken = WakeUps::Woken;
 
 constexpr auto second_look_delay = 200us;
+constexpr auto quick_second_look = 30us;
 constexpr auto shortest_nap = 100us;
 constexpr auto retry_interval = 1ms;
 constexpr auto idle_interval = 250ms;
 // For a provider that gives no sure sign of work.
 constexpr auto blind_interval = 2ms;
+
+// This thread usually shares a core with a spinning PE. From Linux 6.12 a thread that wakes takes
+// the core at once only if it has asked for a shorter slice. Older kernels ignore that.
+void ask_to_run_promptly() {
+  struct {
+    std::uint32_t size;
+    std::uint32_t policy;
+    std::uint64_t flags;
+    std::int32_t nice;
+    std::uint32_t priority;
+    std::uint64_t slice_ns;
+    std::array<std::uint64_t, 2> for_deadlines;
+  } attributes{};
+  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) == 0 &&
+      attributes.policy == SCHED_OTHER) {
+    attributes.slice_ns = 100'000;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+  }
+  prctl(PR_SET_TIMERSLACK, 5000);
+}
 
 }  // namespace
 
@@ -48,49 +72,112 @@ void ProgressThread::stop() {
   thread_.join();
 }
 
+// The time from taking over a worker until its program polls again.
+//
+// A program that spins on its own memory calls the library only to send. So while traffic keeps
+// coming that the program does not poll for, the shift outlasts those calls.
+class ProgressThread::Shift {
+ public:
+  explicit Shift(ProgressThread& thread)
+      : thread_(thread),
+        worker_(thread.worker_),
+        sockets_(thread.socket_addresses_, worker_.network().settings().my_pe) {}
+
+  // The worker is claimed.
+  void work() {
+    while (!thread_.stopping_) {
+      if (worker_.lock().lock_if_claimed()) {
+        serve();
+      } else if (attention_ > 0) {
+        stand_by();
+      } else {
+        return;
+      }
+    }
+  }
+
+ private:
+  static constexpr int most_attention = 6;
+
+  void serve() {
+    std::unique_lock held(worker_.lock(), std::adopt_lock);
+    const std::uint64_t received = worker_.messages_received();
+    const bool busy = worker_.serve();
+    const bool may_sleep = worker_.may_sleep();
+    had_traffic_ = had_traffic_ || received != worker_.messages_received();
+    polls_ = worker_.polls();
+    if (!may_sleep) return;
+    if (had_traffic_) nap_ = shortest_nap;
+    if (thread_.watches_sockets_ && (had_traffic_ ? sockets_.fd() < 0 : nap_ >= retry_interval / 2))
+      sockets_.refresh();
+    exact_fd_ = worker_.endpoint().wait_fd();
+    if (std::exchange(had_traffic_, false)) {
+      attention_ = std::min(attention_ + 2, most_attention);
+      held.release()->give_up_claim();
+      longest_ = busy ? retry_interval : WakeUps::look_interval;
+      return;
+    }
+    held.unlock();
+    // Nobody asks anything of a private worker that has not asked first.
+    const bool is_blind = (worker_.is_shared() || worker_.is_active()) &&
+                          (fd() < 0 || worker_.network().capabilities().sleep ==
+                                           fabric::Sleep::briefly_on_descriptor);
+    sleep(busy ? retry_interval : is_blind ? blind_interval : idle_interval);
+  }
+
+  void stand_by() {
+    if (!had_traffic_) sleep(longest_);
+    if (thread_.claim_if_program_is_away(polls_, quick_second_look)) return;
+    --attention_;
+    had_traffic_ = false;
+    worker_.request_tick();
+  }
+
+  int fd() const {
+    return exact_fd_ >= 0 ? exact_fd_ : thread_.watches_sockets_ ? sockets_.fd() : -1;
+  }
+
+  // Only the provider's own descriptor tells of all work. With any other, each stir is followed by
+  // naps that grow longer.
+  void sleep(std::chrono::nanoseconds longest) {
+    const Woken woken =
+        thread_.wake_ups_.sleep(fd(), exact_fd_ >= 0 ? longest : std::min(nap_, longest));
+    nap_ = woken == Woken::by_time ? std::min(2 * nap_, longest) : shortest_nap;
+    had_traffic_ = woken == Woken::by_event;
+    if (had_traffic_) sockets_.clear();
+  }
+
+  ProgressThread& thread_;
+  Worker& worker_;
+  fabric::SocketWatch sockets_;
+  int exact_fd_ = -1;
+  std::chrono::nanoseconds nap_ = shortest_nap;
+  std::chrono::nanoseconds longest_ = WakeUps::look_interval;
+  unsigned polls_ = 0;  // When this thread last served.
+  int attention_ = 0;   // Rises with traffic that it served, and falls when the program did.
+  bool had_traffic_ = false;
+};
+
 void ProgressThread::run() {
   pthread_setname_np(pthread_self(), "twill-progress");
+  ask_to_run_promptly();
   while (!stopping_) {
-    unsigned before = worker_.polls();
+    const unsigned before = worker_.polls();
     wake_ups_.set_alarm();
     if (wake_ups_.sleep(wake_ups_.alarm(), idle_interval) != Woken::by_event) continue;
     worker_.request_tick();
-    if (worker_.lock().is_held_by_program()) continue;
-    if (worker_.polls() != before) {
-      before = worker_.polls();
-      wake_ups_.sleep(-1, second_look_delay);
-    }
-    if (before == worker_.polls() && worker_.lock().claim(wake_ups_)) serve_while_claimed();
+    if (!worker_.lock().is_held_by_program() && claim_if_program_is_away(before, second_look_delay))
+      Shift(*this).work();
   }
 }
 
-// Only the provider's own descriptor tells of all work. With any other, each stir is followed by
-// naps that grow longer.
-void ProgressThread::serve_while_claimed() {
-  const Network& network = worker_.network();
-  fabric::SocketWatch sockets(socket_addresses_, network.settings().my_pe);
-  for (std::chrono::nanoseconds nap = shortest_nap; !stopping_;) {
-    if (!worker_.lock().lock_if_claimed()) return;
-    std::unique_lock held(worker_.lock(), std::adopt_lock);
-    const bool busy = worker_.serve();
-    if (!worker_.may_sleep()) continue;
-    if (nap >= retry_interval / 2 && watches_sockets_) sockets.refresh();
-    const int exact = worker_.endpoint().wait_fd();
-    held.unlock();
-
-    const int fd = exact >= 0 ? exact : watches_sockets_ ? sockets.fd() : -1;
-    // Nobody asks anything of a private worker that has not asked first.
-    const bool is_blind =
-        (worker_.is_shared() || worker_.is_active()) &&
-        (fd < 0 || network.capabilities().sleep == fabric::Sleep::briefly_on_descriptor);
-    const std::chrono::nanoseconds longest = busy       ? retry_interval
-                                             : is_blind ? blind_interval
-                                                        : idle_interval;
-    const bool undisturbed =
-        wake_ups_.sleep(fd, exact >= 0 ? longest : std::min(nap, longest)) == Woken::by_time;
-    nap = undisturbed ? std::min(2 * nap, longest) : shortest_nap;
-    if (!undisturbed) sockets.clear();
+bool ProgressThread::claim_if_program_is_away(unsigned polls_before,
+                                              std::chrono::nanoseconds second_look) {
+  if (worker_.polls() != polls_before || worker_.lock().is_held_by_program()) {
+    polls_before = worker_.polls();
+    wake_ups_.sleep(-1, second_look);
   }
+  return polls_before == worker_.polls() && worker_.lock().claim(wake_ups_);
 }
 
 }  // namespace twill::net

@@ -23,8 +23,10 @@ class ProgressThread {
   void stop_watching_sockets() { watches_sockets_ = false; }
 
  private:
+  class Shift;
+
   void run();
-  void serve_while_claimed();
+  bool claim_if_program_is_away(unsigned polls_before, std::chrono::nanoseconds second_look);
 
   Worker& worker_;
   WakeUps wake_ups_;

@@ -39,6 +39,9 @@ class Worker final : private MessageHandler {
   CollectiveChannel& collectives() { return lock_.assert_held(), collectives_; }
   Liveness& liveness() { return lock_.assert_held(), liveness_; }
   Counters counters();
+  std::uint64_t messages_received() const {
+    return lock_.assert_held(), counters_[Counter::messages_received];
+  }
 
   // Registers a segment for peers, and adds it to the PE's card unless it is empty.
   void expose(SegmentId segment, fabric::Bytes& card);

@@ -69,6 +69,13 @@ bool WorkerLock::claim(const WakeUps& claimant) {
   return false;
 }
 
+void WorkerLock::give_up_claim() {
+  note_held(false);
+  holds_mutex_ = false;
+  obstacles_ &= ~claimed;
+  mutex_.unlock();
+}
+
 bool WorkerLock::lock_if_claimed() {
   if (is_contended()) return false;
   mutex_.lock();

@@ -52,6 +52,8 @@ class TWILL_CAPABILITY WorkerLock {
   bool is_held_by_program() const { return inside_.load(std::memory_order_relaxed); }
   // False once the claim has ended.
   bool lock_if_claimed();
+  // In place of unlock after that. The program's next call then rings no bell.
+  void give_up_claim();
 
  private:
   static constexpr unsigned claimed = 1;
