@@ -8,8 +8,8 @@
 namespace twill::bench {
 namespace {
 
-constexpr std::size_t ki_b = 1 << 10;
-constexpr std::size_t mi_b = 1 << 20;
+constexpr std::size_t kibibyte = 1 << 10;
+constexpr std::size_t mebibyte = 1 << 20;
 
 using Points = std::vector<Point>;
 using Timer = std::function<Figures(const Session&, std::size_t size)>;
@@ -48,7 +48,7 @@ class Plan {
   // The user's sizes, or else those of `usual` that fit, rounded up to whole units.
   Points sized(const std::vector<std::size_t>& usual, std::size_t unit = 1,
                std::size_t copies = 1) const {
-    const std::size_t room = settings_.uses(Memory::global) ? global_bytes : 64 * mi_b;
+    const std::size_t room = settings_.uses(Memory::global) ? global_bytes : 64 * mebibyte;
     Points points;
     for (const std::size_t size : settings_.sizes.empty() ? usual : settings_.sizes) {
       const std::size_t bytes = round_up(size, unit);
@@ -59,8 +59,9 @@ class Plan {
   }
 
   Points transfer_sizes() const {
-    std::vector<std::size_t> usual{8, 64, 512, 4 * ki_b, 32 * ki_b, 256 * ki_b, mi_b, 4 * mi_b};
-    if (settings_.uses(Memory::cuda)) usual.insert(usual.end(), {16 * mi_b, 64 * mi_b});
+    std::vector<std::size_t> usual{
+        8, 64, 512, 4 * kibibyte, 32 * kibibyte, 256 * kibibyte, mebibyte, 4 * mebibyte};
+    if (settings_.uses(Memory::cuda)) usual.insert(usual.end(), {16 * mebibyte, 64 * mebibyte});
     return sized(usual);
   }
 
@@ -132,14 +133,15 @@ class Plan {
   }
 
   void rate() {
-    const Points sizes = sized({8, 32, 128, 512, 2 * ki_b});
+    const Points sizes = sized({8, 32, 128, 512, 2 * kibibyte});
     add_rate("put", "a stream of put_nbi", sizes, with(time_stream, Direction::put, Ways::one));
     add_rate("get", "a stream of get_nbi", sizes, with(time_stream, Direction::get, Ways::one));
     add_rate("atomic_add", "a stream of adds to one word", {{sizeof(Word)}}, atomic(Atomic::add));
   }
 
   void collectives() {
-    const std::vector<std::size_t> usual{8, 128, 2 * ki_b, 32 * ki_b, 256 * ki_b, mi_b};
+    const std::vector<std::size_t> usual{8,       128, 2 * kibibyte, 32 * kibibyte, 256 * kibibyte,
+                                         mebibyte};
     const Points sizes = sized(usual, sizeof(Word));
     const Points blocks = sized(usual, sizeof(Word), pes_);
     add_time("barrier", "barrier_all", {Point{}},
@@ -151,13 +153,14 @@ class Plan {
   }
 
   void random_access(std::string_view name, std::string_view summary, const Timer& timer) {
-    add_rate(name, summary, sized({64 * ki_b, mi_b, 32 * mi_b}, sizeof(Word)), timer, pes_);
+    add_rate(name, summary, sized({64 * kibibyte, mebibyte, 32 * mebibyte}, sizeof(Word)), timer,
+             pes_);
   }
 
   void overlap() {
     for (const Direction direction : {Direction::put, Direction::get}) {
       add(direction == Direction::put ? "put" : "get", "transfer time hidden by computation", "%",
-          sized({4 * ki_b, 64 * ki_b, mi_b, 4 * mi_b}),
+          sized({4 * kibibyte, 64 * kibibyte, mebibyte, 4 * mebibyte}),
           [direction](const Session& session, Point point) {
             return percent_overlap(session, direction, point.bytes);
           });

@@ -56,8 +56,12 @@ bool configure_library(const Options& options, const Placement& placement, const
                        Survey& survey, Choice& choice) {
   tune_provider(choice.provider);
   name_job(choice.provider, key);
+  if (choice.provider == tcp_provider && load_library().receives_tcp_in_place) shrink_rxm_buffers();
   if (!options.ofi_mr_cache) set_default("FI_MR_CACHE_MAX_COUNT", "0");
   choice.pool_bytes = size_queues(options, placement, choice.is_verbs(), survey);
+  if (choice.is_verbs())
+    choice.most_private_workers =
+        guests_that_fit(queue_sizes_in_environment(), placement.fabric_peers);
   if (choice.is_verbs() && survey.pages_on_demand &&
       wants_on_demand_paging(options, choice.pool_bytes)) {
     set_default("FI_VERBS_USE_ODP", "1");

@@ -1,6 +1,7 @@
 // Choosing the provider and the network device, alike on all PEs.
 #pragma once
 
+#include <climits>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -51,6 +52,8 @@ struct Choice {
   std::optional<std::uint64_t> pinning_limit;  // RLIMIT_MEMLOCK, if it binds this provider.
   std::uint64_t pool_bytes = 0;   // The most that a worker's endpoint pins for itself, if known.
   std::uint64_t cache_bytes = 0;  // Under a limit: the most that its registration cache keeps.
+
+  unsigned most_private_workers = UINT_MAX;  // That peers' queues have room for.
 
   bool is_verbs() const { return provider.starts_with("verbs"); }
 };

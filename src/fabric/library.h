@@ -17,7 +17,8 @@ struct LibraryFacts {
   std::string path;
   std::string version;  // "1.17".
   bool has_dmabuf = false;
-  bool loaded_by_other = false;  // Such as MPI, so it may have read its variables already.
+  bool receives_tcp_in_place = false;  // RxM over TCP needs no buffer of its own for a message.
+  bool loaded_by_other = false;        // Such as MPI, so it may have read its variables already.
 };
 
 // These throw Error if libfabric cannot be loaded. Loading alone starts no provider.

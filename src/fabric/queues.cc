@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 
 #include "base/handles.h"
 #include "base/option_values.h"
@@ -78,6 +79,23 @@ QueueSizes with_room_for_guests(QueueSizes sizes, std::uint64_t guests, DeviceLi
   sizes.universe += std::min(guests, most_guests);
   while (sizes.universe > least && sizes.completion_entries() > limits.max_cqe) --sizes.universe;
   return sizes;
+}
+
+// A peer's window keeps its receives few, so what fills the queue is this PE's own operations.
+unsigned guests_that_fit(const QueueSizes& sizes, int peers) {
+  constexpr std::uint64_t ample_entries = 2560;
+  if (sizes.completion_entries() >= ample_entries) return UINT_MAX;
+  const std::uint64_t room = sizes.universe - std::min(sizes.universe, connections(peers));
+  return static_cast<unsigned>(room / (connections(peers) - 1));
+}
+
+void shrink_rxm_buffers() {
+  if (number_in("FI_OFI_RXM_BUFFER_SIZE") != 0 ||
+      !parse_switch(variable("FI_OFI_RXM_ENABLE_DYN_RBUF")).value_or(true) ||
+      !parse_switch(variable("FI_OFI_RXM_ENABLE_DIRECT_SEND")).value_or(true))
+    return;
+  set_default("FI_OFI_RXM_BUFFER_SIZE", "1024");
+  set_default("FI_OFI_RXM_EAGER_LIMIT", "16384");
 }
 
 QueueSizes size_software_queues(QueueSizes given, int peers) {

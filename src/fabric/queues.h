@@ -38,6 +38,13 @@ QueueSizes size_software_queues(QueueSizes given, int peers);
 // the universe for some of those `guests`, as far as the device allows.
 QueueSizes with_room_for_guests(QueueSizes sizes, std::uint64_t guests, DeviceLimits limits);
 
+// How many private workers each peer may have. Only a small universe, as the user may set, limits
+// it.
+unsigned guests_that_fit(const QueueSizes& sizes, int peers);
+
+// RxM touches 1,024 buffers for each direction. Messages stay as long as they were.
+void shrink_rxm_buffers();
+
 // Cause and remedy, if the sizes are more than the device allows.
 std::optional<std::string> queue_problem(const QueueSizes& sizes, const std::string& device,
                                          DeviceLimits limits);

@@ -132,6 +132,7 @@ bool map_neighbours(Job& job, const JobMap& job_map, shm::Rendezvous& rendezvous
 
 void open_workers(Job& job, Paths& paths, fabric::Choice choice, bool many_threads) {
   const Options& options = paths.job_map.options;
+  const unsigned private_workers = std::min(options.private_workers, choice.most_private_workers);
   const auto routes = paths.are_split()
                           ? std::nullopt
                           : net::NodeRoutes::plan(NodeMap(paths.node_of), *paths.node, job.rank(),
@@ -141,7 +142,7 @@ void open_workers(Job& job, Paths& paths, fabric::Choice choice, bool many_threa
         std::move(choice), paths.node->segments(),
         net::Network::Settings{job.rank(), job.size(), many_threads, options.batch,
                                options.ofi_timeout, routes},
-        options.private_workers);
+        private_workers);
     return paths.workers->first_card(exposed_segments);
   });
   paths.workers->network().add_cards(std::move(cards));

@@ -175,6 +175,14 @@ class Connections(unittest.TestCase):
         self.assertTrue(result.stdout)
 
 
+class Footprint(unittest.TestCase):
+    def test_a_pe_on_tcp_stays_under_16_mebibytes(self):
+        result = support.oshrun(3, build("resident.c"), env=support.TCP).check()
+        kibibytes = [int(word) for word in result.stdout.split()]
+        self.assertEqual(len(kibibytes), 3, result)
+        self.assertLess(max(kibibytes), 16 << 10)
+
+
 class Examples(unittest.TestCase):
     """Each example prints the same answer for any number of PEs."""
 

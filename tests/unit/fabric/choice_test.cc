@@ -139,6 +139,16 @@ TEST(Queues, MakeRoomForPrivateWorkersAsFarAsTheDeviceAllows) {
   EXPECT_EQ(universe(100, 800), 127U);
 }
 
+TEST(Queues, ASmallUniverseOfTheUsersLimitsPrivateWorkers) {
+  const auto fit = [](std::uint64_t universe, int peers) {
+    return guests_that_fit(size_verbs_queues({.universe = universe}, peers, soft_roce), peers);
+  };
+  EXPECT_EQ(fit(2, 1), 0U);
+  EXPECT_EQ(fit(4, 1), 2U);
+  EXPECT_EQ(fit(4, 7), 0U);
+  EXPECT_GE(fit(10, 1), 8U);
+}
+
 TEST(Queues, ASharedReceiveQueueIsCountedOnce) {
   const QueueSizes sizes = size_verbs_queues({.shared_receive = true}, 99, soft_roce);
   EXPECT_EQ(sizes.completion_entries(), 4096U + 128 * 100);
