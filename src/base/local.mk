@@ -11,7 +11,9 @@ libbase_la_SOURCES = \
   src/base/node_map.cc src/base/node_map.h \
   src/base/option_values.cc src/base/option_values.h \
   src/base/options.cc src/base/options.h \
+  src/base/shared_bytes.h \
   src/base/signals.h \
+  src/base/sparse_table.h \
   src/base/system_files.cc src/base/system_files.h \
   src/base/text.cc src/base/text.h \
   src/base/thread_safety.h

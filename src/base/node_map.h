@@ -3,9 +3,10 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <span>
 #include <vector>
+
+#include "base/shared_bytes.h"
 
 namespace twill {
 
@@ -19,6 +20,12 @@ class NodeMap {
 
   // `first_of` has, for each PE, the first PE of its node.
   explicit NodeMap(std::span<const int> first_of);
+  // Of a lone PE.
+  NodeMap();
+
+  // The same table as bytes that any process can read in place.
+  static std::vector<std::byte> image_of(std::span<const int> first_of);
+  explicit NodeMap(SharedBytes image);
 
   int pes() const { return static_cast<int>(places_.size()); }
   std::uint32_t nodes() const { return static_cast<std::uint32_t>(starts_.size() - 1); }
@@ -29,7 +36,7 @@ class NodeMap {
   }
 
  private:
-  std::shared_ptr<const void> storage_;
+  SharedBytes image_;
   std::span<const Place> places_;
   std::span<const int> by_node_;
   std::span<const std::uint32_t> starts_;  // Of each node in by_node_, and then the end.

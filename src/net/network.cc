@@ -13,12 +13,12 @@ Network::Network(fabric::Choice choice, const Segments& segments, const Settings
   assert(segments[SegmentId::status].storage.size() >= StatusLayout::size);
 }
 
-std::span<const std::byte> Network::card_of(int pe, const fabric::Bytes& cards) const {
-  const std::size_t length = cards.size() / static_cast<std::size_t>(settings_.job_size);
-  return std::span(cards).subspan(static_cast<std::size_t>(pe) * length, length);
+std::span<const std::byte> Network::card_of(int pe, const SharedBytes& cards) const {
+  const std::size_t length = cards.bytes().size() / static_cast<std::size_t>(settings_.job_size);
+  return cards.bytes().subspan(static_cast<std::size_t>(pe) * length, length);
 }
 
-void Network::add_cards(fabric::Bytes cards) {
+void Network::add_cards(SharedBytes cards) {
   const std::lock_guard lock(mutex_);
   const auto first = card_of(0, rounds_of_cards_.emplace_back(std::move(cards)));
   if (const auto secret = decode_number(first, Field::secret)) secret_ = *secret;
@@ -29,7 +29,7 @@ void Network::add_cards(fabric::Bytes cards) {
 
 std::span<const std::byte> Network::field_of(int pe, Field field) const {
   const std::lock_guard lock(mutex_);
-  for (const fabric::Bytes& cards : rounds_of_cards_) {
+  for (const SharedBytes& cards : rounds_of_cards_) {
     if (const auto value = decode_field(card_of(pe, cards), field)) return *value;
   }
   throw Error(concat("PE ", pe, " has not published the memory that this PE has.\n",

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/options.h"
+#include "base/shared_bytes.h"
 #include "fabric/domain.h"
 #include "net/batch.h"
 
@@ -40,7 +41,7 @@ class Network {
 
   // Takes a card from each PE, in order and padded to one length. All have the same fields. The
   // first cards bring the addresses and the secret, and come before any traffic.
-  void add_cards(fabric::Bytes cards);
+  void add_cards(SharedBytes cards);
   // The PE has published the field.
   std::span<const std::byte> field_of(int pe, Field field) const;
   // Direct transfers reach only such a segment.
@@ -54,7 +55,7 @@ class Network {
   bool is_on_device(std::span<const std::byte> local) const;
 
  private:
-  std::span<const std::byte> card_of(int pe, const fabric::Bytes& cards) const;
+  std::span<const std::byte> card_of(int pe, const SharedBytes& cards) const;
 
   fabric::Choice choice_;
   fabric::Capabilities capabilities_;
@@ -65,7 +66,7 @@ class Network {
   std::atomic<unsigned> exposed_{0};
   std::atomic<DeviceServer*> device_server_{nullptr};
   mutable std::mutex mutex_;  // Guards the next. A worker asks once for each peer and field.
-  std::vector<fabric::Bytes> rounds_of_cards_;
+  std::vector<SharedBytes> rounds_of_cards_;
 };
 
 }  // namespace twill::net

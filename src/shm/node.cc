@@ -33,10 +33,10 @@ Node::Node(int my_pe, int job_size, std::size_t heap_size, std::size_t heap_skew
 
 void Node::add_static_data(const StaticData& data) {
   const auto me = static_cast<std::size_t>(my_pe_);
-  globals_.front().resize(heaps_.size());
+  globals_.front() = SparseTable<std::byte*>(heaps_.size());
   for (std::size_t piece = 0; piece < data.globals.size(); ++piece) {
     segments_.set(globals_segment(piece), data.globals[piece]);
-    globals_.at(piece).resize(heaps_.size());
+    if (piece > 0) globals_.at(piece) = SparseTable<std::byte*>(heaps_.size());
     globals_[piece][me] = data.globals[piece].data();
   }
   const auto relocated = data.relocated_constants;

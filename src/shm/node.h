@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/handles.h"
+#include "base/sparse_table.h"
 #include "memory/segment.h"
 #include "memory/static_data.h"
 
@@ -57,8 +58,8 @@ class Node {
   std::byte* area(Area area, int pe) const;
 
   // By PE, the start of its heap and of its largest piece of globals, or null.
-  std::span<std::byte* const> heaps() const { return heaps_; }
-  std::span<std::byte* const> globals() const { return globals_.front(); }
+  std::span<std::byte* const> heaps() const { return heaps_.entries(); }
+  std::span<std::byte* const> globals() const { return globals_.front().entries(); }
 
   // A core dump would otherwise fill in every page of a sparse heap.
   void include_in_dumps(std::size_t heap_bytes) const;
@@ -79,8 +80,8 @@ class Node {
   UniqueFd file_;
   Segments segments_;
   std::vector<Mapping> mappings_;
-  std::vector<std::byte*> heaps_;
-  std::array<std::vector<std::byte*>, max_global_segments> globals_;  // By piece, then by PE.
+  SparseTable<std::byte*> heaps_;
+  std::array<SparseTable<std::byte*>, max_global_segments> globals_;  // By piece, then by PE.
 };
 
 }  // namespace twill::shm
