@@ -87,12 +87,13 @@ struct Envelope {
 
 void send_parcel(int socket, Label label, std::span<const int> files) {
   Envelope envelope(label);
-  envelope.message.msg_controllen = CMSG_SPACE(files.size_bytes());
-  cmsghdr* const header = CMSG_FIRSTHDR(&envelope.message);
-  header->cmsg_len = CMSG_LEN(files.size_bytes());
-  header->cmsg_level = SOL_SOCKET;
-  header->cmsg_type = SCM_RIGHTS;
-  std::memcpy(CMSG_DATA(header), files.data(), files.size_bytes());
+  envelope.message.msg_controllen = files.empty() ? 0 : CMSG_SPACE(files.size_bytes());
+  if (cmsghdr* const header = CMSG_FIRSTHDR(&envelope.message)) {
+    header->cmsg_len = CMSG_LEN(files.size_bytes());
+    header->cmsg_level = SOL_SOCKET;
+    header->cmsg_type = SCM_RIGHTS;
+    std::memcpy(CMSG_DATA(header), files.data(), files.size_bytes());
+  }
   if (retry([&] { return sendmsg(socket, &envelope.message, MSG_NOSIGNAL); }) < 0) {
     throw_system_error("cannot pass memory to a PE of this host");
   }
@@ -112,6 +113,36 @@ Parcel receive_parcel(int socket) {
   return parcel;
 }
 
+UniqueFd call_first(const Rendezvous::Invitation& first, std::size_t member,
+                    std::span<const int> files) {
+  UniqueFd link = new_socket();
+  if (retry([&] { return at_address(first.name, link.get(), connect); }) != 0) {
+    throw_system_error("cannot reach the first PE of this host");
+  }
+  if (!same_user(link.get())) throw Error("the first PE of this host runs as another user");
+  send_parcel(link.get(), {first.secret, member}, files);
+  return link;
+}
+
+struct Caller {
+  UniqueFd link;
+  Parcel parcel;
+};
+
+// Waits for one of the other members, and drops strangers.
+Caller admit(int listener, const Rendezvous::Invitation& own, std::size_t members) {
+  for (;;) {
+    const int fd = retry([&] { return accept4(listener, nullptr, nullptr, SOCK_CLOEXEC); });
+    if (fd < 0) throw_system_error("the other PEs of this host did not connect");
+    UniqueFd link = with_patience(fd);
+    if (!same_user(link.get())) continue;
+    Parcel parcel = receive_parcel(link.get());
+    const std::uint64_t member = parcel.label.member;
+    if (parcel.label.secret == own.secret && member != 0 && member < members)
+      return {std::move(link), std::move(parcel)};
+  }
+}
+
 }  // namespace
 
 Rendezvous::Rendezvous() : listener_(new_socket()) {
@@ -122,16 +153,35 @@ Rendezvous::Rendezvous() : listener_(new_socket()) {
   }
 }
 
+UniqueFd Rendezvous::hand_out(const Invitation& first, std::size_t member, std::size_t members,
+                              UniqueFd file) {
+  if (member != 0) {
+    Parcel parcel = receive_parcel(call_first(first, member, {}).get());
+    file = parcel.files.size() == 1 ? std::move(parcel.owned.front()) : UniqueFd();
+  } else {
+    // Files in flight count against that limit.
+    const RaisedFileLimit limit;
+    const int fd = file.get();
+    try {
+      for (std::size_t served = 1; served < members; ++served) {
+        send_parcel(admit(listener_.get(), invitation_, members).link.get(), {},
+                    std::span(&fd, file ? 1 : 0));
+      }
+    } catch (const Error&) {
+      // So that the others do not wait, now or in an exchange.
+      listener_.reset();
+      throw;
+    }
+  }
+  if (!file) throw Error("the first PE of this host did not pass on its tables");
+  return file;
+}
+
 void Rendezvous::exchange(const Invitation& first, std::size_t member, std::size_t members,
                           std::span<const int> files, const Receiver& receive) {
   if (member == 0) return host(members, files, receive);
   listener_.reset();
-  const UniqueFd link = new_socket();
-  if (retry([&] { return at_address(first.name, link.get(), connect); }) != 0) {
-    throw_system_error("cannot reach the first PE of this host");
-  }
-  if (!same_user(link.get())) throw Error("the first PE of this host runs as another user");
-  send_parcel(link.get(), {first.secret, member}, files);
+  const UniqueFd link = call_first(first, member, files);
   for (std::size_t other = 0; other < members; ++other) {
     if (other == member) continue;
     const Parcel parcel = receive_parcel(link.get());
@@ -148,18 +198,12 @@ void Rendezvous::host(std::size_t members, std::span<const int> files, const Rec
   std::vector<UniqueFd> links(members);
   std::vector<Parcel> parcels(members);
   parcels[0].files.assign(files.begin(), files.end());
-  for (std::size_t joined = 1; joined < members;) {
-    const int fd = retry([&] { return accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC); });
-    if (fd < 0) throw_system_error("the other PEs of this host did not connect");
-    UniqueFd link = with_patience(fd);
-    if (!same_user(link.get())) continue;
-    Parcel parcel = receive_parcel(link.get());
+  for (std::size_t joined = 1; joined < members; ++joined) {
+    auto [link, parcel] = admit(listener.get(), invitation_, members);
     const std::uint64_t member = parcel.label.member;
-    if (parcel.label.secret != invitation_.secret || member == 0 || member >= members) continue;
     if (parcel.files.size() != files.size()) throw Error("cannot open another PE's memory");
     links[member] = std::move(link);
     parcels[member] = std::move(parcel);
-    ++joined;
   }
   for (std::size_t member = 1; member < members; ++member) {
     for (std::size_t other = 0; other < members; ++other) {

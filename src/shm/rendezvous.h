@@ -29,6 +29,11 @@ class Rendezvous {
 
   const Invitation& invitation() const { return invitation_; }
 
+  // All `members` call this with member 0's invitation, and get that member's `file`. If it has
+  // none, all throw Error. An exchange may follow, once all have returned.
+  UniqueFd hand_out(const Invitation& first, std::size_t member, std::size_t members,
+                    UniqueFd file);
+
   // All `members` call this with member 0's invitation and as many files each. Throws Error.
   void exchange(const Invitation& first, std::size_t member, std::size_t members,
                 std::span<const int> files, const Receiver& receive);
