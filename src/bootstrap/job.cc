@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <thread>
 
@@ -28,14 +29,14 @@ class LoneJob final : public Job {
   int rank() const override { return 0; }
   int size() const override { return 1; }
   std::string_view launcher() const override { return "none"; }
-  void allgather_bytes(std::span<const std::byte> mine, std::span<std::byte> all,
-                       const Idle& /*idle*/) override {
-    std::copy_n(mine.begin(), std::min(mine.size(), all.size()), all.begin());
-  }
+  Edges& edges() override { return tree_; }
   void set_cut_off_limit(std::chrono::duration<double> /*limit*/) override {}
   std::optional<int> lost_pe() override { return std::nullopt; }
   void abort(int /*status*/) override {}
   void set_initialized(bool /*initialized*/) override {}
+
+ private:
+  Tree tree_{0, 1, {}, {}, {}};
 };
 
 // A launcher that is told to abort may drop the output that it has not read yet.
@@ -76,10 +77,9 @@ class LaunchedJob final : public Job {
   int size() const override { return client_->size(); }
   std::string_view launcher() const override { return client_->protocol(); }
 
-  void allgather_bytes(std::span<const std::byte> mine, std::span<std::byte> all,
-                       const Idle& idle) override {
+  Edges& edges() override {
     if (is_forked_child()) throw Error("a process forked from a PE is not part of the job");
-    tree_->allgather(mine, all, idle);
+    return *tree_;
   }
 
   void set_cut_off_limit(std::chrono::duration<double> limit) override {
@@ -199,6 +199,14 @@ Job* join_once() {
 Job& Job::join() {
   static Job* const job = join_once();
   return *job;
+}
+
+void Job::allgather_bytes(std::span<const std::byte> mine, std::span<std::byte> all,
+                          const Idle& idle) {
+  if (all.size() != mine.size() * static_cast<std::size_t>(size())) {
+    throw Error("an exchange was given a buffer of the wrong size");
+  }
+  std::ranges::copy(bootstrap::allgather(edges(), mine, {}, idle), all.begin());
 }
 
 }  // namespace twill::bootstrap

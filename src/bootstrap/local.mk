@@ -10,6 +10,7 @@ libcore_la_LIBADD += libpmiwire.la
 libcore_la_SOURCES += \
   src/bootstrap/addresses.cc src/bootstrap/addresses.h \
   src/bootstrap/client.cc src/bootstrap/client.h \
+  src/bootstrap/exchanges.cc src/bootstrap/exchanges.h \
   src/bootstrap/job.cc src/bootstrap/job.h \
   src/bootstrap/link.cc src/bootstrap/link.h \
   src/bootstrap/mpi_state.h \

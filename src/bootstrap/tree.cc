@@ -1,7 +1,7 @@
 #include "bootstrap/tree.h"
 
+#include <algorithm>
 #include <array>
-#include <cstring>
 
 #include "bootstrap/silence.h"
 
@@ -22,41 +22,26 @@ bool is_closed(const Link& link) { return link.closure().has_value(); }
 
 Tree::Tree(int rank, int size, std::vector<Neighbour> neighbours, Clock::duration grace,
            EndHandler on_end)
-    : size_(size), position_(tree_position(rank, size)), grace_(grace), on_end_(std::move(on_end)) {
+    : Edges(rank, size), grace_(grace), on_end_(std::move(on_end)) {
   for (Neighbour& neighbour : neighbours) links_.emplace_back(std::move(neighbour));
 }
 
-void Tree::allgather(std::span<const std::byte> mine, std::span<std::byte> all,
-                     const Job::Idle& idle) {
-  if (all.size() != mine.size() * static_cast<std::size_t>(size_)) {
-    throw Error("an exchange was given a buffer of the wrong size");
-  }
-  const auto part = [&](const Subtree& pes) {
-    return all.subspan(mine.size() * static_cast<std::size_t>(pes.root),
-                       mine.size() * static_cast<std::size_t>(pes.size));
-  };
-  if (!mine.empty()) std::memmove(part(position_.own).data(), mine.data(), mine.size());
-  const std::size_t children = position_.children.size();
-  for (std::size_t i = 0; i < children; ++i) receive(links_[i], part(position_.children[i]), idle);
-  if (position_.parent) {
-    links_.back().send_data(as_text(part(position_.own)));
-    receive(links_.back(), all, idle);
-  }
-  for (std::size_t i = 0; i < children; ++i) links_[i].send_data(as_text(all));
-  flush(idle);
-}
+Link& Tree::link_to(int pe) { return *std::ranges::find(links_, pe, &Link::pe); }
 
-void Tree::receive(Link& from, std::span<std::byte> into, const Job::Idle& idle) {
+void Tree::send(int pe, std::span<const std::byte> data) { link_to(pe).send_data(as_text(data)); }
+
+Bytes Tree::receive(int pe, std::optional<std::size_t> size, const Idle& idle) {
+  Link& from = link_to(pe);
   const SilenceMeter silence(from.fd(), cut_off_limit_);
   for (;;) {
     if (const std::optional<std::string> data = from.take_data()) {
-      if (data->size() != into.size()) {
+      if (size && data->size() != *size) {
         throw Error(concat(from.name(), " is at another step of start-up or shutdown.\n",
                            "Every PE must run the same build of Twill, and make the same calls of "
                            "shmem_init and shmem_finalize."));
       }
-      if (!into.empty()) std::memcpy(into.data(), data->data(), into.size());
-      return;
+      const auto bytes = std::as_bytes(std::span(*data));
+      return {bytes.begin(), bytes.end()};
     }
     if (silence.limit_passed()) {
       throw Error(concat(from.name(), " is cut off: its host has not answered for ",
@@ -80,7 +65,7 @@ void Tree::receive(Link& from, std::span<std::byte> into, const Job::Idle& idle)
   }
 }
 
-void Tree::flush(const Job::Idle& idle) {
+void Tree::flush(const Idle& idle) {
   while (!std::all_of(links_.begin(), links_.end(), std::mem_fn(&Link::flush))) {
     await(0, after(1ms));
     if (idle) idle();

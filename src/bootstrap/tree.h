@@ -5,13 +5,12 @@
 #include <functional>
 #include <span>
 
-#include "bootstrap/job.h"
+#include "bootstrap/exchanges.h"
 #include "bootstrap/link.h"
-#include "bootstrap/shape.h"
 
 namespace twill::bootstrap {
 
-class Tree {
+class Tree final : public Edges {
  public:
   // Called, on whichever thread notices, when a neighbour asks for the job to end.
   using EndHandler = std::function<void(int status)>;
@@ -21,7 +20,9 @@ class Tree {
   Tree(int rank, int size, std::vector<Neighbour> neighbours, Clock::duration grace,
        EndHandler on_end);
 
-  void allgather(std::span<const std::byte> mine, std::span<std::byte> all, const Job::Idle& idle);
+  void send(int pe, std::span<const std::byte> data) override;
+  Bytes receive(int pe, std::optional<std::size_t> size, const Idle& idle) override;
+  void flush(const Idle& idle) override;
 
   void set_cut_off_limit(std::chrono::seconds limit) { cut_off_limit_ = limit; }
 
@@ -37,14 +38,11 @@ class Tree {
   void disown();
 
  private:
-  void receive(Link& from, std::span<std::byte> into, const Job::Idle& idle);
-  void flush(const Job::Idle& idle);
+  Link& link_to(int pe);
   bool is_overdue(const Link& link);
   // Sleeps until an open link has one of `events`, or can send more, and then takes in its input.
   void await(short events, Deadline deadline);
 
-  int size_;
-  TreePosition position_;
   std::deque<Link> links_;  // The children, then the parent.
   Clock::duration grace_;
   std::chrono::seconds cut_off_limit_{120};

@@ -63,11 +63,11 @@ Group::~Group() {
 }
 
 void Group::lay_out() {
-  const int my_node = site_.node_of[static_cast<std::size_t>(router().my_pe())];
-  std::map<int, int> leader_by_node;
+  const std::uint32_t my_node = site_.nodes.place_of(router().my_pe()).node;
+  std::map<std::uint32_t, int> leader_by_node;
   for (int rank = 0; rank < members().size(); ++rank) {
     const int pe = members()[rank];
-    const int node = site_.node_of[static_cast<std::size_t>(pe)];
+    const std::uint32_t node = site_.nodes.place_of(pe).node;
     leader_by_node.try_emplace(node, pe);
     if (rank == rank_) layout_.local_index = layout_.locals.size();
     if (node == my_node) layout_.locals.push_back(pe);
@@ -82,7 +82,7 @@ void Group::lay_out() {
 
 std::size_t Group::node_index_of(int pe) const {
   const auto by_node = [&](int a, int b) {
-    return site_.node_of[static_cast<std::size_t>(a)] < site_.node_of[static_cast<std::size_t>(b)];
+    return site_.nodes.place_of(a).node < site_.nodes.place_of(b).node;
   };
   const auto& leaders = layout_.leaders;
   return static_cast<std::size_t>(std::lower_bound(leaders.begin(), leaders.end(), pe, by_node) -

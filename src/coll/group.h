@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "base/node_map.h"
 #include "coll/fold.h"
 #include "coll/layout.h"
 #include "coll/packet.h"
@@ -23,7 +24,7 @@ struct Site {
   const comm::Router& router;
   const comm::Bounds& bounds;
   Slots& slots;
-  std::span<const int> node_of;  // By PE, the first PE that shares its memory.
+  NodeMap nodes;
 };
 
 enum class Scope : bool { node, all };

@@ -35,7 +35,7 @@ NodeOrder order_of_nodes(const Group& group) {
   bool rises = false;
   bool falls = false;
   const auto node_of = [&](int rank) {
-    return group.site().node_of[static_cast<std::size_t>(group.members()[rank])];
+    return group.site().nodes.place_of(group.members()[rank]).node;
   };
   for (int rank = 1; rank < group.members().size(); ++rank) {
     rises = rises || node_of(rank) > node_of(rank - 1);

@@ -213,7 +213,7 @@ Candidates by_network(const Entries& entries, bool verbs, const Survey& survey,
   if (placement.single_host && loopback != networks.end()) {
     best = {*loopback};
   } else {
-    best = best_networks(networks, offers, placement.rank, !options.ofi_domain.empty());
+    best = best_networks(networks, offers, placement.own_offer, !options.ofi_domain.empty());
   }
   if (best.empty()) {
     const std::vector<std::string> settings = device_settings(options, filters);
@@ -258,7 +258,7 @@ Choice choose(const Options& options, std::span<const HostOffer> offers,
   load_library();
   avoid_crashing_devices();
   Survey survey = take_survey(options);
-  const std::string provider = agree_on_provider(options, offers, placement.rank, survey);
+  const std::string provider = agree_on_provider(options, offers, placement.own_offer, survey);
   Choice choice;
   choice.provider = provider;
   const bool verbs = choice.is_verbs();

@@ -19,7 +19,7 @@ struct fid_fabric;
 namespace twill::fabric {
 
 struct Placement {
-  int rank = 0;
+  int own_offer = 0;  // Its index among the offers.
   int size = 1;
   int rank_on_host = 0;
   int fabric_peers = 0;  // The most PEs that any PE may connect to.

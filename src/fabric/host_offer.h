@@ -25,6 +25,7 @@ struct HostOffer {
   std::uint8_t adapters = 0;  // The host has one that the settings do not rule out.
   std::uint8_t usable = 0;
   std::array<Subnet, 12> subnets{};  // The likeliest first. Spare ones serve no transport.
+  std::int64_t pe = 0;               // The first that made this offer.
 };
 
 }  // namespace twill::fabric

@@ -101,8 +101,8 @@ std::optional<std::uint32_t> best_shared_subnet(std::span<const HostOffer> offer
   return best;
 }
 
-bool is_on_another_host(const Network& network, std::span<const HostOffer> offers, int rank) {
-  const std::uint64_t own_stack = offers[static_cast<std::size_t>(rank)].network_stack;
+bool is_on_another_host(const Network& network, std::span<const HostOffer> offers, int own_offer) {
+  const std::uint64_t own_stack = offers[static_cast<std::size_t>(own_offer)].network_stack;
   const std::uint64_t address = mix(0, network.address);
   const std::uint32_t name = subnet_digest(network);
   return std::any_of(offers.begin(), offers.end(), [&](const HostOffer& offer) {
@@ -191,9 +191,9 @@ void offer_subnets(std::span<const Network> networks, HostOffer& offer) {
 }
 
 std::vector<Network> best_networks(std::vector<Network> own, std::span<const HostOffer> offers,
-                                   int rank, bool any_subnet) {
-  std::erase_if(own,
-                [&](const Network& network) { return is_on_another_host(network, offers, rank); });
+                                   int own_offer, bool any_subnet) {
+  std::erase_if(
+      own, [&](const Network& network) { return is_on_another_host(network, offers, own_offer); });
   if (own.empty()) return own;
   const Transport transport = own.front().transport();
   const std::optional<std::uint32_t> shared = best_shared_subnet(offers, transport);

@@ -48,6 +48,6 @@ void offer_subnets(std::span<const Network> networks, HostOffer& offer);
 // that all PEs share, or else those that a router may serve. The result is empty if no other host
 // could reach any. `any_subnet` trusts that all of them reach each other.
 std::vector<Network> best_networks(std::vector<Network> own, std::span<const HostOffer> offers,
-                                   int rank, bool any_subnet);
+                                   int own_offer, bool any_subnet);
 
 }  // namespace twill::fabric

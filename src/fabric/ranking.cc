@@ -120,8 +120,8 @@ Place fastest_everywhere(std::span<const HostOffer> offers) {
 
 // For a provider that some host cannot use.
 std::string why_not_everywhere(Place place, const Options& options, const Survey& survey,
-                               std::span<const HostOffer> offers, int rank) {
-  const HostOffer& own = offers[static_cast<std::size_t>(rank)];
+                               std::span<const HostOffer> offers, int own_offer) {
+  const HostOffer& own = offers[static_cast<std::size_t>(own_offer)];
   if (!has(own.adapters, place)) return why_out_of_question(place, options, survey);
   if (!has(own.usable, place)) return obstacle_to(place, options);
   const auto lacking = std::ranges::find_if(
@@ -133,17 +133,17 @@ std::string why_not_everywhere(Place place, const Options& options, const Survey
 }
 
 void require_same_request(std::span<const HostOffer> offers) {
-  const auto request = [&offers](std::size_t pe) {
-    const std::string name = text_in(offers[pe].provider);
-    return concat("PE ", pe, " on ", text_in(offers[pe].host), " asks for ",
+  const auto request = [](const HostOffer& offer) {
+    const std::string name = text_in(offer.provider);
+    return concat("PE ", offer.pe, " on ", text_in(offer.host), " asks for ",
                   name.empty()                  ? "none"
                   : name == native_tcp_provider ? native_tcp_spelling
                                                 : name);
   };
-  for (std::size_t pe = 1; pe < offers.size(); ++pe) {
-    if (offers[pe].provider == offers[0].provider) continue;
-    throw Error(concat("the PEs differ on the provider: ", request(0), ", and ", request(pe),
-                       ".\nGive ", as_spelt("SHMEM_OFI_PROVIDER"),
+  for (const HostOffer& offer : offers) {
+    if (offer.provider == offers[0].provider) continue;
+    throw Error(concat("the PEs differ on the provider: ", request(offers[0]), ", and ",
+                       request(offer), ".\nGive ", as_spelt("SHMEM_OFI_PROVIDER"),
                        " and FI_PROVIDER the same values on all hosts."));
   }
 }
@@ -170,20 +170,21 @@ HostOffer survey_host(const Options& options) {
   return offer;
 }
 
-std::string agree_on_provider(const Options& options, std::span<const HostOffer> offers, int rank,
-                              Survey& survey) {
+std::string agree_on_provider(const Options& options, std::span<const HostOffer> offers,
+                              int own_offer, Survey& survey) {
   require_same_request(offers);
   if (std::string named = named_provider(options); !named.empty()) return named;
   const Place taken = fastest_everywhere(offers);
   // SHMEM_OFI_DOMAIN names an adapter, so TCP is no way out.
-  const bool is_stuck = survey.tcp.empty() && offers[static_cast<std::size_t>(rank)].adapters != 0;
+  const bool is_stuck =
+      survey.tcp.empty() && offers[static_cast<std::size_t>(own_offer)].adapters != 0;
   std::vector<std::string> reasons;
   for (Place place = 0; taken == tcp_place && place < tcp_place; ++place) {
     if (std::ranges::none_of(offers,
                              [&](const HostOffer& offer) { return has(offer.adapters, place); }))
       continue;
     const std::string name = place == verbs_place ? "verbs" : provider_at(place);
-    const std::string reason = why_not_everywhere(place, options, survey, offers, rank);
+    const std::string reason = why_not_everywhere(place, options, survey, offers, own_offer);
     if (is_stuck) throw Error(concat(name, " cannot be used: ", reason));
     reasons.push_back(place == verbs_place ? reason : concat(name, ": ", reason));
   }
@@ -193,7 +194,7 @@ std::string agree_on_provider(const Options& options, std::span<const HostOffer>
 }
 
 std::vector<Judgement> judge_providers(const Options& options, std::span<const HostOffer> offers,
-                                       int rank) {
+                                       int own_offer) {
   const std::string named = named_provider(options);
   const Place taken = fastest_everywhere(offers);
   const Survey survey = take_survey(options);
@@ -205,9 +206,9 @@ std::vector<Judgement> judge_providers(const Options& options, std::span<const H
     if (!named.empty()) {
       reason = provider_variable() + " names another";
     } else if (place < taken) {
-      reason = why_not_everywhere(place, options, survey, offers, rank);
+      reason = why_not_everywhere(place, options, survey, offers, own_offer);
       // Advice on getting an adapter is no use to a host that does well without.
-      if (!has(offers[static_cast<std::size_t>(rank)].adapters, place))
+      if (!has(offers[static_cast<std::size_t>(own_offer)].adapters, place))
         reason = reason.substr(0, reason.find(".\n"));
     } else if (place > taken) {
       reason = provider_at(taken) + " comes first";

@@ -13,8 +13,8 @@ namespace twill::fabric {
 
 // The provider that was named, or else the fastest that works on all hosts. A fall to TCP past an
 // adapter adds a notice to `survey`. Throws Error.
-std::string agree_on_provider(const Options& options, std::span<const HostOffer> offers, int rank,
-                              Survey& survey);
+std::string agree_on_provider(const Options& options, std::span<const HostOffer> offers,
+                              int own_offer, Survey& survey);
 
 struct Judgement {
   std::string provider;
@@ -24,6 +24,6 @@ struct Judgement {
 
 // Of each provider that Twill picks from, the fastest first, and of one that was named.
 std::vector<Judgement> judge_providers(const Options& options, std::span<const HostOffer> offers,
-                                       int rank);
+                                       int own_offer);
 
 }  // namespace twill::fabric

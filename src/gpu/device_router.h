@@ -1,8 +1,7 @@
 // Sends an operation on GPU memory through a mapping if there is one, and else over the fabric.
 #pragma once
 
-#include <vector>
-
+#include "base/sparse_table.h"
 #include "comm/router.h"
 #include "gpu/device_atomics.h"
 #include "gpu/device_link.h"
@@ -13,7 +12,7 @@ class DeviceRouter final : public comm::DevicePath {
  public:
   // `heaps` has an entry for each PE. `link` is null in a job that needs no fabric.
   DeviceRouter(const comm::Router& router, cuda::Gpu& gpu, cuda::Copier& copier,
-               std::vector<MappedDeviceHeap> heaps, DeviceLink* link)
+               SparseTable<MappedDeviceHeap> heaps, DeviceLink* link)
       : router_(router), gpu_(gpu), copier_(copier), heaps_(std::move(heaps)), link_(link) {}
 
   bool is_device(const void* local) override;
@@ -41,7 +40,7 @@ class DeviceRouter final : public comm::DevicePath {
   const comm::Router& router_;
   cuda::Gpu& gpu_;
   cuda::Copier& copier_;
-  std::vector<MappedDeviceHeap> heaps_;
+  SparseTable<MappedDeviceHeap> heaps_;
   DeviceLink* link_;
 };
 

@@ -1,13 +1,14 @@
 // Steps of start-up that succeed on all PEs or fail on all, with one message for the whole job.
+// Each is one exchange, whose size does not depend on the job's.
 #pragma once
 
 #include <algorithm>
 #include <chrono>
+#include <cstdint>
 #include <cstring>
 #include <optional>
 #include <string>
 #include <thread>
-#include <vector>
 
 #include "bootstrap/job.h"
 #include "comm/call.h"
@@ -23,62 +24,82 @@ namespace twill::runtime {
   end_job(1);
 }
 
-template <typename Card>
+// Stands for none where a PE's number travels.
+inline constexpr int no_pe = -1;
+
 struct Attempt {
-  std::vector<Card> cards;  // What each PE's step returned, or zeros.
   std::optional<int> first_failed;
   std::string cause;  // Of this PE's failure.
 };
 
-template <typename Step>
-auto attempt_on_all_pes(bootstrap::Job& job, const Step& step) {
-  using Card = decltype(step());
+// Replaces `value`, which `step` may set, by that of all PEs. `merge` takes the value of some PEs
+// and that of the next higher ones, and returns that of both.
+template <typename Step, typename Value, typename Merge>
+Attempt attempt_on_all_pes(bootstrap::Job& job, const Step& step, Value& value,
+                           const Merge& merge) {
+  static_assert(std::has_unique_object_representations_v<Value>, "padding would be sent too");
   struct Outcome {
-    Card card;
-    bool failed;
+    Value value;
+    int first_failed;
   };
-  // The padding is sent too.
-  Outcome mine;
-  std::memset(static_cast<void*>(&mine), 0, sizeof mine);
-  Attempt<Card> attempt;
+  bootstrap::Bytes mine(sizeof(Outcome));
+  const auto outcome_in = [](bootstrap::Bytes& bytes) -> Outcome& {
+    return *reinterpret_cast<Outcome*>(bytes.data());
+  };
+  Attempt attempt;
   try {
-    mine.card = step();
+    step();
+    outcome_in(mine).first_failed = no_pe;
   } catch (const std::exception& error) {
     attempt.cause = error.what();
-    mine.failed = true;
+    outcome_in(mine).first_failed = job.rank();
   }
-  attempt.cards.reserve(static_cast<std::size_t>(job.size()));
-  for (const Outcome& outcome : job.allgather(mine)) {
-    if (outcome.failed && !attempt.first_failed)
-      attempt.first_failed = static_cast<int>(attempt.cards.size());
-    attempt.cards.push_back(outcome.card);
-  }
+  outcome_in(mine).value = value;
+  bootstrap::Bytes all = bootstrap::reduce(
+      job.edges(), std::move(mine), [&](bootstrap::Bytes& lower, const bootstrap::Bytes& higher) {
+        Outcome& both = outcome_in(lower);
+        const Outcome& next = bootstrap::records_in<Outcome>(higher).front();
+        both.value = merge(both.value, next.value);
+        if (both.first_failed == no_pe) both.first_failed = next.first_failed;
+      });
+  value = outcome_in(all).value;
+  if (const int pe = outcome_in(all).first_failed; pe != no_pe) attempt.first_failed = pe;
   return attempt;
 }
 
-// Returns what `step` returned on each PE. If it threw on any, the job ends.
 template <typename Step>
-auto on_all_pes(bootstrap::Job& job, const Step& step) {
-  auto attempt = attempt_on_all_pes(job, step);
+Attempt attempt_on_all_pes(bootstrap::Job& job, const Step& step) {
+  char nothing = 0;
+  return attempt_on_all_pes(job, step, nothing, std::ranges::max);
+}
+
+// The same, but if the step threw on any PE, the job ends.
+template <typename... Arguments>
+void on_all_pes(bootstrap::Job& job, Arguments&&... arguments) {
+  const Attempt attempt = attempt_on_all_pes(job, std::forward<Arguments>(arguments)...);
   if (attempt.first_failed) fail_together(job, *attempt.first_failed, attempt.cause);
-  return std::move(attempt.cards);
 }
 
-// Every PE's `card` in order, padded with zeros to the longest of `sizes`.
-inline std::vector<std::byte> gather_cards(bootstrap::Job& job, std::vector<std::byte> card,
-                                           std::span<const std::size_t> sizes) {
-  card.resize(*std::max_element(sizes.begin(), sizes.end()));
-  std::vector<std::byte> all(card.size() * sizes.size());
-  job.allgather_bytes(card, all, {});
-  return all;
-}
+// Of a run of PEs: what the first has, and the first that has something else.
+template <typename Card>
+struct Comparison {
+  Card first{};
+  Card other{};
+  std::int64_t first_pe = 0;
+  std::int64_t other_pe = no_pe;
 
-// The same as on_all_pes, for a step that returns bytes of any length.
-template <typename Step>
-std::vector<std::byte> cards_of_all_pes(bootstrap::Job& job, const Step& step) {
-  std::vector<std::byte> card;
-  const auto sizes = on_all_pes(job, [&] { return (card = step()).size(); });
-  return gather_cards(job, std::move(card), sizes);
-}
+  static Comparison of(int pe, const Card& card) { return {card, {}, pe, no_pe}; }
+
+  static Comparison merge(const Comparison& lower, const Comparison& higher) {
+    if (lower.other_pe != no_pe) return lower;
+    if (higher.first != lower.first)
+      return {lower.first, higher.first, lower.first_pe, higher.first_pe};
+    return {lower.first, higher.other, lower.first_pe, higher.other_pe};
+  }
+
+  std::optional<int> dissenter() const {
+    return other_pe == no_pe ? std::nullopt : std::optional(static_cast<int>(other_pe));
+  }
+};
 
 }  // namespace twill::runtime

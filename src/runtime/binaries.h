@@ -1,19 +1,12 @@
 // Lets different binaries run as one job, if their global variables are the same.
 #pragma once
 
-#include <vector>
-
 #include "bootstrap/job.h"
 #include "memory/static_data.h"
 
 namespace twill::runtime {
 
-struct CommonData {
-  StaticData mine;
-  std::vector<GlobalsPositions> positions;  // By PE.
-};
-
 // Collective, with one exchange. If the variables differ it ends the job, and names one.
-CommonData find_common_data(bootstrap::Job& job);
+StaticData find_common_data(bootstrap::Job& job);
 
 }  // namespace twill::runtime

@@ -51,28 +51,28 @@ class CudaHeap final : public DeviceHeap {
 
   // False on all PEs if it failed on any.
   bool allocate() {
-    const auto defaults = attempt_on_all_pes(Job::join(), [&] {
+    std::size_t default_size = 0;
+    const auto open_gpu = [&] {
       const GpuChoice choice = choose_gpu(paths_.job_map);
       memory_.emplace(*paths_.node, me_, choice.gpu);
       const std::size_t share = memory_->gpu().free_bytes() / 2 / choice.sharers;
-      return std::min(share / mebibyte * mebibyte, largest_default_size);
-    });
-    if (refused(defaults)) return false;
-    const std::size_t size =
-        requested_size(paths_.job_map.options).value_or(std::ranges::min(defaults.cards));
+      default_size = std::min(share / mebibyte * mebibyte, largest_default_size);
+    };
+    if (refused(attempt_on_all_pes(Job::join(), open_gpu, default_size, std::ranges::min)))
+      return false;
+    const std::size_t size = requested_size(paths_.job_map.options).value_or(default_size);
     return !refused(attempt_on_all_pes(Job::join(), [&] {
       if (size > max_segment_size) {
         throw Error(concat("a heap holds at most ", format_bytes(max_segment_size), ".\nLower ",
                            device_size_variable(), "."));
       }
       memory_->allocate_heap(round_up(size, Allocator::granule));
-      return true;
     }));
   }
 
   void connect(const comm::Router& router, bool many_threads) {
     paths_.node->segments().set(SegmentId::device_heap, memory_->heap());
-    std::vector<gpu::MappedDeviceHeap> heaps = map_neighbours();
+    SparseTable<gpu::MappedDeviceHeap> heaps = map_neighbours();
     if (!all_neighbours_mapped_ && !paths_.workers) add_fabric(paths_, many_threads);
     if (paths_.workers) open_link();
     router_.emplace(router, memory_->gpu(), memory_->copier(), std::move(heaps),
@@ -99,8 +99,7 @@ class CudaHeap final : public DeviceHeap {
 
  private:
   // The report is out before any PE can end the job.
-  template <typename Card>
-  bool refused(const Attempt<Card>& attempt) const {
+  bool refused(const Attempt& attempt) const {
     if (!attempt.first_failed) return false;
     if (attempt.first_failed == me_) {
       report(comm::in_current_call("cannot make a heap in GPU memory: " + attempt.cause));
@@ -110,27 +109,28 @@ class CudaHeap final : public DeviceHeap {
   }
 
   // A neighbour that cannot be mapped is reached over the fabric, like a PE on another node.
-  std::vector<gpu::MappedDeviceHeap> map_neighbours() {
+  SparseTable<gpu::MappedDeviceHeap> map_neighbours() {
     const JobMap& job_map = paths_.job_map;
-    std::vector<gpu::MappedDeviceHeap> heaps(job_map.host_of.size());
+    SparseTable<gpu::MappedDeviceHeap> heaps(static_cast<std::size_t>(job_map.hosts.pes()));
     heaps[static_cast<std::size_t>(me_)] = memory_->own_mapping();
     if (job_map.options.disable_shm || !job_map.hosts_are_shared) return heaps;
 
-    const auto exports = attempt_on_all_pes(Job::join(), [&] { return memory_->card(); });
-    const auto imports = attempt_on_all_pes(Job::join(), [&] {
+    gpu::DeviceMemory::Card card;
+    const Attempt exports = attempt_on_all_pes(Job::join(), [&] { card = memory_->card(); });
+    const SharedBytes cards = paths_.tables.allgather(Job::join(), bootstrap::bytes_of(card));
+    const Attempt imports = attempt_on_all_pes(Job::join(), [&] {
       if (!exports.cause.empty()) throw Error(exports.cause);
       std::string cause;
       for (const int pe : job_map.neighbours) {
         const auto index = static_cast<std::size_t>(pe);
         if (pe == me_ || exports.first_failed) continue;
         try {
-          heaps[index] = memory_->map_neighbour(pe, exports.cards[index]);
+          heaps[index] = memory_->map_neighbour(pe, cards.as<gpu::DeviceMemory::Card>()[index]);
         } catch (const Error& error) {
           cause = error.what();
         }
       }
       if (!cause.empty()) throw Error(cause);
-      return true;
     });
     all_neighbours_mapped_ = !imports.first_failed;
     if (imports.first_failed == me_) {
@@ -144,7 +144,7 @@ class CudaHeap final : public DeviceHeap {
   void open_link() {
     comm::Workers& workers = *paths_.workers;
     Segments& segments = paths_.node->segments();
-    auto staging = cards_of_all_pes(Job::join(), [&] {
+    SharedBytes staging = paths_.tables.cards_of_all_pes(Job::join(), [&] {
       segments.set(SegmentId::staging, memory_->pin_staging(gpu::StagingLayout::size));
       server_.emplace(memory_->gpu(), memory_->copier(), memory_->own_mapping(),
                       memory_->heap().size(), segments.address({SegmentId::staging, 0}));
@@ -160,16 +160,18 @@ class CudaHeap final : public DeviceHeap {
     comm::Workers& workers = *paths_.workers;
     fabric::Region region;
     fabric::Bytes card;
-    auto attempt = attempt_on_all_pes(Job::join(), [&] {
+    std::size_t longest = 0;
+    const auto make_card = [&] {
       region = register_heap();
       net::add_field(card, net::field_of(SegmentId::device_heap), region.card);
-      return card.size();
-    });
+      longest = card.size();
+    };
+    const Attempt attempt = attempt_on_all_pes(Job::join(), make_card, longest, std::ranges::max);
     if (!attempt.first_failed) {
       comm::with_lock(workers.shared(), [&](net::Worker& worker) {
         worker.transfers().add_region(memory_->heap(), region.descriptor);
       });
-      workers.network().add_cards(gather_cards(Job::join(), std::move(card), attempt.cards));
+      workers.network().add_cards(paths_.tables.allgather(Job::join(), std::move(card), longest));
       return true;
     }
     const JobMap& job_map = paths_.job_map;

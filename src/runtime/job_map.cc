@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include <exception>
-#include <unordered_map>
 
 #include "base/hash.h"
 #include "base/system_files.h"
+#include "memory/memory_file.h"
 #include "memory/memory_limit.h"
 #include "memory/program_image.h"
 #include "runtime/agreement.h"
@@ -16,8 +16,6 @@
 
 namespace twill::runtime {
 namespace {
-
-constexpr std::uint64_t unset = JobCard::unset;
 
 struct Cpus {
   std::uint64_t digest = 0;
@@ -41,8 +39,8 @@ JobCard make_card(const Options& options, GlobalsSharing globals, bool many_thre
           mix(mix(machine, network.st_ino), host_name()),
           allowed_cpus().digest,
           memory_limit(),
-          options.symmetric_size.value_or(unset),
-          options.device_symmetric_size.value_or(unset),
+          options.symmetric_size.value_or(JobCard::unset),
+          options.device_symmetric_size.value_or(JobCard::unset),
           invitation,
           options.route_threshold,
           options.heap_kind,
@@ -52,72 +50,78 @@ JobCard make_card(const Options& options, GlobalsSharing globals, bool many_thre
           many_threads};
 }
 
-void find_static_data(JobMap& job_map, bootstrap::Job& job, std::span<const JobCard> cards) {
-  const auto is_like_first = [&](const JobCard& card) { return card.program == cards[0].program; };
-  if (std::ranges::all_of(cards, is_like_first)) {
+UniqueFd open_tables_file(shm::Rendezvous& rendezvous, const Seat& seat, std::size_t size) {
+  UniqueFd file;
+  try {
+    if (seat.rank_on_host == 0) file = create_memory_file("twill-tables", size);
+  } catch (const Error& error) {
+    // The others wait to hear of it.
+    debug(error.what());
+  }
+  return rendezvous.hand_out(seat.invitation, seat.rank_on_host, seat.pes_on_host, std::move(file));
+}
+
+void take_seat(const JobFacts& facts, const Seat& seat, JobMap& job_map) {
+  job_map.options.disable_shm = facts.first.disable_shm;
+  job_map.options.route_threshold = facts.first.route_threshold;
+  job_map.options.check = facts.first.check;
+  job_map.any_many_threads = facts.first.many_threads;
+  job_map.single_binary = facts.single_binary;
+  job_map.single_host = facts.single_host;
+  job_map.hosts_are_shared = facts.hosts_are_shared;
+  job_map.globals = facts.globals;
+  job_map.memory_share = facts.memory_share;
+  job_map.rank_on_host = seat.rank_on_host;
+  job_map.invitation = seat.invitation;
+  job_map.crowded = seat.pes_on_my_cpus > allowed_cpus().count ||
+                    seat.pes_on_machine > sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+void find_static_data(bootstrap::Job& job, HostTables& tables, JobMap& job_map) {
+  if (job_map.single_binary) {
     job_map.globals_positions.assign(job_map.neighbours.size(), job_map.static_data.positions());
     return;
   }
-  CommonData common = find_common_data(job);
-  job_map.static_data = std::move(common.mine);
+  job_map.static_data = find_common_data(job);
+  const SharedBytes positions =
+      tables.allgather(job, bootstrap::bytes_of(job_map.static_data.positions()));
   for (const int pe : job_map.neighbours) {
-    job_map.globals_positions.push_back(common.positions[static_cast<std::size_t>(pe)]);
+    job_map.globals_positions.push_back(
+        positions.as<GlobalsPositions>()[static_cast<unsigned>(pe)]);
   }
 }
 
 }  // namespace
 
-std::string describe_difference(const JobCard& first, const JobCard& other) {
-  const auto sizes = [](const char* name, std::uint64_t a, std::uint64_t b) {
-    const auto text = [](std::uint64_t size) {
-      return size == unset ? "unset" : concat(size, " bytes");
-    };
-    return concat(" have different heap sizes: ", as_spelt(name), " is ", text(a), " and ", text(b),
-                  ".\nGive all PEs the same value.");
-  };
-  if (first.heap_size != other.heap_size)
-    return sizes("SHMEM_SYMMETRIC_SIZE", first.heap_size, other.heap_size);
-  if (first.device_heap_size != other.device_heap_size) {
-    return sizes("SHMEM_DEVICE_SYMMETRIC_SIZE", first.device_heap_size, other.device_heap_size);
+void meet_job(bootstrap::Job& job, const JobCard& card, const std::string& failure,
+              const HostTables::OpenFile& open_file, HostTables& tables, JobMap& job_map) {
+  bootstrap::Edges& edges = job.edges();
+  Seating seating;
+  if (const auto cards = bootstrap::gather(edges, bootstrap::bytes_of(card)); job.rank() == 0)
+    seating = assign_seats(bootstrap::records_in<JobCard>(cards));
+  JobFacts& facts = seating.facts;
+  bootstrap::broadcast(edges, bootstrap::writable_bytes_of(facts));
+  if (const int pe = facts.first_misfit; pe >= 0) {
+    fail_together(
+        job, pe,
+        card.failed ? failure : concat("PE 0 and PE ", pe, describe_difference(facts.first, card)));
   }
-  if (first.heap_kind != other.heap_kind) {
-    return concat(" differ in ", as_spelt("SHMEM_HEAP_KIND"), ".\nGive all PEs the same value.");
+  Seat seat;
+  bootstrap::scatter(edges, std::as_bytes(std::span(seating.seats)),
+                     bootstrap::writable_bytes_of(seat));
+  take_seat(facts, seat, job_map);
+
+  if (facts.single_host) {
+    job_map.hosts = NodeMap(std::vector<int>(seat.pes_on_host, 0));
+  } else {
+    if (facts.hosts_are_shared && !facts.first.disable_shm) tables.share(job, seat, open_file);
+    job_map.hosts = NodeMap(tables.publish(job, NodeMap::image_of(seating.host_of)));
   }
-  return {};
+  const std::span neighbours = job_map.hosts.pes_on(job_map.hosts.place_of(job.rank()).node);
+  job_map.neighbours.assign(neighbours.begin(), neighbours.end());
 }
 
-void find_hosts(JobMap& job_map, std::span<const JobCard> cards, std::size_t me) {
-  std::unordered_map<std::uint64_t, int> first_of_host;
-  std::unordered_map<std::uint64_t, std::uint64_t> on_machine;
-  long on_my_cpus = 0;
-  for (std::size_t pe = 0; pe < cards.size(); ++pe) {
-    const JobCard& card = cards[pe];
-    const auto [first, is_first] = first_of_host.try_emplace(card.host, static_cast<int>(pe));
-    job_map.host_of.push_back(first->second);
-    if (pe == me) job_map.rank_on_host = job_map.neighbours.size();
-    if (card.host == cards[me].host) job_map.neighbours.push_back(static_cast<int>(pe));
-    ++on_machine[card.machine];
-    if (card.machine == cards[me].machine && card.cpu_set == cards[me].cpu_set) ++on_my_cpus;
-    if (is_first) continue;
-    job_map.hosts_are_shared = true;
-    for (const GlobalsSharing globals :
-         {cards[static_cast<std::size_t>(first->second)].globals, card.globals}) {
-      if (job_map.globals == GlobalsSharing::shared) job_map.globals = globals;
-    }
-  }
-  job_map.single_host = first_of_host.size() == 1;
-  job_map.invitation = cards[static_cast<std::size_t>(job_map.neighbours.front())].invitation;
-  job_map.crowded =
-      on_my_cpus > allowed_cpus().count ||
-      static_cast<long>(on_machine[cards[me].machine]) > sysconf(_SC_NPROCESSORS_ONLN);
-  job_map.memory_share = unset;
-  for (const JobCard& card : cards) {
-    job_map.memory_share =
-        std::min(job_map.memory_share, card.memory / 2 / on_machine[card.machine]);
-  }
-}
-
-JobMap make_job_map(bool many_threads, const shm::Rendezvous::Invitation& invitation) {
+JobMap make_job_map(bool many_threads, shm::Rendezvous& rendezvous, HostTables& tables) {
   // Globals that have not moved yet must do so before the launcher's library starts a thread, but a
   // fault is best reported afterwards: once, and with the PE's number.
   ParsedOptions parsed;
@@ -138,25 +142,19 @@ JobMap make_job_map(bool many_threads, const shm::Rendezvous::Invitation& invita
     for (const std::string& warning : parsed.warnings) report(warning);
   }
   JobMap job_map;
-  const std::vector<JobCard> cards = on_all_pes(job, [&] {
+  job_map.options = parsed.options;
+  JobCard card{.failed = true};
+  std::string failure;
+  try {
     if (fault) std::rethrow_exception(fault);
     job_map.static_data = whole_static_data();
-    return make_card(parsed.options, globals, many_threads, invitation);
-  });
-
-  job_map.options = parsed.options;
-  for (std::size_t pe = 0; pe < cards.size(); ++pe) {
-    const std::string difference = describe_difference(cards.front(), cards[pe]);
-    if (!difference.empty())
-      fail_together(job, static_cast<int>(pe), concat("PE 0 and PE ", pe, difference));
-    job_map.options.disable_shm = job_map.options.disable_shm || cards[pe].disable_shm;
-    job_map.options.route_threshold =
-        std::min(job_map.options.route_threshold, cards[pe].route_threshold);
-    job_map.options.check = job_map.options.check || cards[pe].check;
-    job_map.any_many_threads = job_map.any_many_threads || cards[pe].many_threads;
+    card = make_card(parsed.options, globals, many_threads, rendezvous.invitation());
+  } catch (const std::exception& error) {
+    failure = error.what();
   }
-  find_hosts(job_map, cards, static_cast<std::size_t>(job.rank()));
-  find_static_data(job_map, job, cards);
+  meet_job(job, card, failure, std::bind_front(open_tables_file, std::ref(rendezvous)), tables,
+           job_map);
+  find_static_data(job, tables, job_map);
   return job_map;
 }
 

@@ -1,45 +1,27 @@
-// Who is in the job, where, and on what all agree. It takes one exchange, and one more if the
-// PEs run different binaries.
+// Who is in the job, where, and on what all agree.
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <string>
 #include <vector>
 
+#include "base/node_map.h"
 #include "base/options.h"
 #include "bootstrap/job.h"
 #include "memory/shared_globals.h"
 #include "memory/static_data.h"
+#include "runtime/host_tables.h"
+#include "runtime/seating.h"
 #include "shm/rendezvous.h"
 
 namespace twill::runtime {
 
-// What each PE tells all others.
-struct JobCard {
-  static constexpr std::uint64_t unset = UINT64_MAX;  // Of a size.
-
-  std::uint64_t program;
-  std::uint64_t machine;  // Containers on one kernel share its cores and memory.
-  std::uint64_t host;
-  std::uint64_t cpu_set;
-  std::uint64_t memory;
-  std::uint64_t heap_size;
-  std::uint64_t device_heap_size;
-  shm::Rendezvous::Invitation invitation;
-  unsigned route_threshold = 0;
-  HeapKind heap_kind;
-  GlobalsSharing globals;
-  bool disable_shm;
-  bool check;
-  bool many_threads;
-};
-
 struct JobMap {
-  Options options;              // Switches that must be alike are on if any PE has them on.
-  std::vector<int> host_of;     // By PE, the first PE of its host.
+  Options options;  // Switches that must be alike are on if any PE has them on.
+  NodeMap hosts;
   std::vector<int> neighbours;  // The PEs of this host.
   std::size_t rank_on_host = 0;
+  bool single_binary = true;
   bool single_host = true;
   bool hosts_are_shared = false;  // Some host has several PEs.
   bool crowded = false;           // This PE has to share its cores.
@@ -51,12 +33,13 @@ struct JobMap {
   std::vector<GlobalsPositions> globals_positions;  // Of the neighbours.
 };
 
-// Why two PEs cannot be in one job, to follow their names; empty if they can.
-std::string describe_difference(const JobCard& first, const JobCard& other);
-// Fills in what follows from where the PEs run, as PE `me` sees it.
-void find_hosts(JobMap& job_map, std::span<const JobCard> cards, std::size_t me);
+// Collective. Tells PE 0 this PE's `card`, and fills in all but the static data from the answer.
+// On several hosts it shares the `tables`, if it can. It ends the job if the PEs do not fit
+// together; `failure` is the cause if the card says that this PE has failed.
+void meet_job(bootstrap::Job& job, const JobCard& card, const std::string& failure,
+              const HostTables::OpenFile& open_file, HostTables& tables, JobMap& job_map);
 
-// Reads the options and joins the job. It ends the job if the PEs do not fit together.
-JobMap make_job_map(bool many_threads, const shm::Rendezvous::Invitation& invitation);
+// Reads the options, joins the job and meets it.
+JobMap make_job_map(bool many_threads, shm::Rendezvous& rendezvous, HostTables& tables);
 
 }  // namespace twill::runtime

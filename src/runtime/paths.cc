@@ -10,6 +10,7 @@
 #include "memory/memory_file.h"
 #include "runtime/agreement.h"
 #include "runtime/device_heap.h"
+#include "runtime/offers.h"
 
 namespace twill::runtime {
 namespace {
@@ -21,40 +22,46 @@ constexpr std::array exposed_segments{SegmentId::heap,      SegmentId::globals,
                                       SegmentId::globals_4, SegmentId::relocated_constants,
                                       SegmentId::status};
 
+using ProviderName = std::array<char, 32>;
+
 struct FabricPlan {
   std::optional<fabric::Choice> choice;
   bool pins = false;
 };
 
-FabricPlan choose_fabric(Job& job, const JobMap& job_map) {
+FabricPlan choose_fabric(Job& job, HostTables& tables, const JobMap& job_map) {
   const Options& options = job_map.options;
-  const auto offers = job.allgather(fabric::survey_host(options));
-  struct Card {
-    std::array<char, 32> provider;
-    bool pins;
+  const Offers offers(job, tables, fabric::survey_host(options));
+  struct Verdict {
+    Comparison<ProviderName> provider;
+    std::uint64_t pes_that_pin = 0;
+  } verdict;
+  const auto merge = [](const Verdict& lower, const Verdict& higher) {
+    return Verdict{Comparison<ProviderName>::merge(lower.provider, higher.provider),
+                   lower.pes_that_pin + higher.pes_that_pin};
   };
   FabricPlan plan;
-  const auto cards = on_all_pes(job, [&] {
+  const auto choose = [&] {
     fabric::Placement placement;
-    placement.rank = job.rank();
+    placement.own_offer = offers.own_index();
     placement.size = job.size();
     placement.rank_on_host = static_cast<int>(job_map.rank_on_host);
     placement.fabric_peers = job.size() - 1;
     placement.single_host = job_map.single_host;
     describe_gpu(job_map, placement);
-    plan.choice = fabric::choose(options, offers, placement);
-    Card card{{}, plan.choice->pins_memory};
-    plan.choice->provider.copy(card.provider.data(), card.provider.size() - 1);
-    return card;
-  });
-  for (std::size_t pe = 0; pe < cards.size(); ++pe) {
-    plan.pins = plan.pins || cards[pe].pins;
-    if (cards[pe].provider == cards.front().provider) continue;
-    fail_together(job, static_cast<int>(pe),
-                  concat("PE 0 has the provider ", cards.front().provider.data(), " and PE ", pe,
-                         " has ", cards[pe].provider.data(), ".\nGive all PEs the same ",
+    plan.choice = fabric::choose(options, offers.distinct(), placement);
+    ProviderName name{};
+    plan.choice->provider.copy(name.data(), name.size() - 1);
+    verdict = {Comparison<ProviderName>::of(job.rank(), name), plan.choice->pins_memory ? 1U : 0U};
+  };
+  on_all_pes(job, choose, verdict, merge);
+  if (const std::optional<int> pe = verdict.provider.dissenter()) {
+    fail_together(job, *pe,
+                  concat("PE 0 has the provider ", verdict.provider.first.data(), " and PE ", *pe,
+                         " has ", verdict.provider.other.data(), ".\nGive all PEs the same ",
                          fabric::provider_variable(), "."));
   }
+  plan.pins = verdict.pes_that_pin != 0;
   if (job.rank() == 0) {
     for (const std::string& notice : plan.choice->notices) report(notice);
   }
@@ -81,7 +88,8 @@ std::size_t heap_size(const JobMap& job_map, bool pinned) {
 std::unique_ptr<shm::Node> make_node(Job& job, const JobMap& job_map, bool pinned) {
   std::unique_ptr<shm::Node> node;
   std::string notice;
-  const auto made = on_all_pes(job, [&] {
+  int first_limited = job.size();
+  const auto make = [&] {
     const std::size_t size = heap_size(job_map, pinned);
     // A size that the user gave may just hold blocks that are aligned to more than a page.
     const std::size_t skew = job_map.options.symmetric_size ? 0 : shm::socket_buffer_skew;
@@ -91,15 +99,15 @@ std::unique_ptr<shm::Node> make_node(Job& job, const JobMap& job_map, bool pinne
                                          job_map.static_data);
     } catch (const FileTooLarge& error) {
       notice = error.notice_for_heap();
+      first_limited = job.rank();
     } catch (const Error& error) {
       throw Error(concat("cannot make a heap of ", format_bytes(size), ": ", error.what(),
                          "\nLower ", as_spelt("SHMEM_SYMMETRIC_SIZE"), ", or raise `ulimit -v`."));
     }
-    return static_cast<char>(node != nullptr);
-  });
-  const auto failed = std::find(made.begin(), made.end(), 0);
-  if (failed - made.begin() == job.rank()) report(notice);
-  return failed == made.end() ? std::move(node) : nullptr;
+  };
+  on_all_pes(job, make, first_limited, std::ranges::min);
+  if (first_limited == job.rank()) report(notice);
+  return first_limited == job.size() ? std::move(node) : nullptr;
 }
 
 // Returns whether it worked on all hosts.
@@ -107,37 +115,38 @@ bool map_neighbours(Job& job, const JobMap& job_map, shm::Rendezvous& rendezvous
   const bool with_globals = job_map.globals == GlobalsSharing::shared;
   std::vector<int> files{node.file()};
   if (with_globals) files.push_back(shared_globals_file());
-  std::string cause;
   const auto map = [&](std::size_t member, std::span<const int> theirs) {
     node.map_peer(job_map.neighbours[member], theirs.front(), with_globals ? theirs.back() : -1,
                   job_map.globals_positions[member]);
   };
-  try {
+  const Attempt attempt = attempt_on_all_pes(job, [&] {
     if (job_map.neighbours.size() > 1) {
       rendezvous.exchange(job_map.invitation, job_map.rank_on_host, job_map.neighbours.size(),
                           files, map);
     }
-  } catch (const Error& error) {
-    cause = error.what();
-  }
+  });
   node.close_file();
-  const auto worked = job.allgather(static_cast<char>(cause.empty()));
-  const auto failed = std::find(worked.begin(), worked.end(), 0);
-  if (failed - worked.begin() == job.rank()) {
-    report(concat("cannot share memory on this host: ", cause,
+  if (attempt.first_failed == job.rank()) {
+    report(concat("cannot share memory on this host: ", attempt.cause,
                   "\nAll traffic goes by the fabric, which is slower."));
   }
-  return failed == worked.end();
+  return !attempt.first_failed;
+}
+
+NodeMap node_for_each_pe(int job_size) {
+  std::vector<int> first_of(static_cast<std::size_t>(job_size));
+  std::iota(first_of.begin(), first_of.end(), 0);
+  return NodeMap(first_of);
 }
 
 void open_workers(Job& job, Paths& paths, fabric::Choice choice, bool many_threads) {
   const Options& options = paths.job_map.options;
   const unsigned private_workers = std::min(options.private_workers, choice.most_private_workers);
-  const auto routes = paths.are_split()
-                          ? std::nullopt
-                          : net::NodeRoutes::plan(NodeMap(paths.node_of), *paths.node, job.rank(),
-                                                  options.route_threshold);
-  fabric::Bytes cards = cards_of_all_pes(job, [&] {
+  const auto routes =
+      paths.are_split()
+          ? std::nullopt
+          : net::NodeRoutes::plan(paths.nodes, *paths.node, job.rank(), options.route_threshold);
+  SharedBytes cards = paths.tables.cards_of_all_pes(job, [&] {
     paths.workers = std::make_unique<comm::Workers>(
         std::move(choice), paths.node->segments(),
         net::Network::Settings{job.rank(), job.size(), many_threads, options.batch,
@@ -162,14 +171,14 @@ bool might_pin_unasked(const Options& options) {
 Paths open_paths(bool many_threads) {
   shm::Rendezvous rendezvous;
   Paths paths;
-  paths.job_map = make_job_map(many_threads, rendezvous.invitation());
+  paths.job_map = make_job_map(many_threads, rendezvous, paths.tables);
   JobMap& job_map = paths.job_map;
   Job& job = Job::join();
   FabricPlan plan;
   for (bool& disable_shm = job_map.options.disable_shm;; disable_shm = true) {
     const bool needs_fabric =
         job.size() > 1 && (!job_map.single_host || disable_shm || paths.are_split());
-    if (needs_fabric && !plan.choice) plan = choose_fabric(job, job_map);
+    if (needs_fabric && !plan.choice) plan = choose_fabric(job, paths.tables, job_map);
     paths.node.reset();
     paths.node = make_node(job, job_map, plan.pins);
     if (!paths.node) continue;
@@ -182,8 +191,7 @@ Paths open_paths(bool many_threads) {
     report(concat("global variables go by the fabric even on a node, which is much slower: ",
                   explain(job_map.globals), ".\n", remedy_for(job_map.globals)));
   }
-  paths.node_of = job_map.host_of;
-  if (job_map.options.disable_shm) std::iota(paths.node_of.begin(), paths.node_of.end(), 0);
+  paths.nodes = job_map.options.disable_shm ? node_for_each_pe(job.size()) : job_map.hosts;
   if (plan.choice) open_workers(job, paths, std::move(*plan.choice), many_threads);
   return paths;
 }
@@ -196,7 +204,8 @@ void add_fabric(Paths& paths, bool many_threads) {
     job_map.options.ofi_provider = "tcp;ofi_rxm";
     job_map.options.ofi_domain = job_map.options.ofi_fabric = "";
   }
-  open_workers(job, paths, std::move(*choose_fabric(job, job_map).choice), many_threads);
+  open_workers(job, paths, std::move(*choose_fabric(job, paths.tables, job_map).choice),
+               many_threads);
 }
 
 }  // namespace twill::runtime

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
 #include "comm/workers.h"
 #include "runtime/job_map.h"
@@ -12,8 +11,9 @@
 namespace twill::runtime {
 
 struct Paths {
+  HostTables tables;
   JobMap job_map;
-  std::vector<int> node_of;  // By PE, the first PE that shares its memory.
+  NodeMap nodes;  // The hosts, unless they share no memory.
   std::unique_ptr<shm::Node> node;
   std::unique_ptr<comm::Workers> workers;  // Null if all PEs share all their memory.
 

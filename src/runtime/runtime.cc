@@ -25,7 +25,7 @@ Runtime::Runtime(ThreadLevel level)
       bounds_(paths_.node->segments()),
       watchdog_(router_, bootstrap::Job::join(), paths_.job_map),
       slots_(*paths_.node, my_pe()),
-      site_{router_, bounds_, slots_, paths_.node_of},
+      site_{router_, bounds_, slots_, paths_.nodes},
       teams_(site_, paths_.job_map.neighbours),
       active_sets_(teams_.world().group, paths_.job_map.any_many_threads),
       contexts_(router_, paths_.job_map.options.check),

@@ -29,9 +29,8 @@ Teams::Teams(const coll::Site& site, std::vector<int> host_pes) : site_(site), t
   const int me = site.router.my_pe();
   std::vector<int> mapped = host_pes;
   std::erase_if(mapped, [&](int pe) { return !site.router.node().is_mapped(pe); });
-  add(comm::PeSet(0, 1, static_cast<int>(site.node_of.size())), mix(0, "world"), 0);
-  add(comm::PeSet::of(std::move(mapped)),
-      mix(static_cast<std::uint64_t>(site.node_of[static_cast<std::size_t>(me)]), "shared"), 0);
+  add(comm::PeSet(0, 1, site.nodes.pes()), mix(0, "world"), 0);
+  add(comm::PeSet::of(std::move(mapped)), mix(site.nodes.place_of(me).node, "shared"), 0);
   const std::uint64_t node_key = mix(static_cast<std::uint64_t>(host_pes.front()), "node");
   add(comm::PeSet::of(std::move(host_pes)), node_key, 0);
 }

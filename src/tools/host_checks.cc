@@ -224,7 +224,7 @@ Findings check_devices() {
 Findings check_choice(const Plan& plan) {
   Findings findings;
   for (const auto& [provider, taken, reason] :
-       fabric::judge_providers(plan.options, plan.offers, plan.placement.rank)) {
+       fabric::judge_providers(plan.options, plan.offers, plan.placement.own_offer)) {
     findings.push_back({Verdict::ok, "choice",
                         concat(provider, taken ? " is taken: " : " is passed over: ", reason)});
   }

@@ -54,7 +54,7 @@ void place(Plan& plan, std::span<const int> hosts, int rank) {
   const auto size = static_cast<int>(hosts.size());
   const Options& options = plan.options;
   plan.pes_on_host = static_cast<int>(std::count(hosts.begin(), hosts.end(), own));
-  plan.placement.rank = rank;
+  plan.placement.own_offer = rank;
   plan.placement.size = size;
   plan.placement.rank_on_host =
       static_cast<int>(std::count(hosts.begin(), hosts.begin() + rank, own));
@@ -150,7 +150,9 @@ std::vector<Line> check_job(Job& job) {
   };
   enable_debug(plan.options.debug);
   report.facts = settings_of(plan.options);
-  plan.offers = job.allgather(fabric::survey_host(plan.options));
+  fabric::HostOffer offer = fabric::survey_host(plan.options);
+  offer.pe = job.rank();
+  plan.offers = job.allgather(offer);
   const std::vector<int> hosts = number_hosts(plan.offers);
   place(plan, hosts, job.rank());
   add_versions(report.facts);

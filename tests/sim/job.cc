@@ -44,7 +44,7 @@ Pe::Pe(Job& job, int number, const Shape& shape)
       router_(number, node_, workers_.get(), false),
       bounds_(node_.segments()),
       slots_(node_, number),
-      site_{router_, bounds_, slots_, job.node_of_},
+      site_{router_, bounds_, slots_, job.map_},
       polls_at_look_(1 + private_workers) {
   context_.pes = comm::PeSet(0, 1, job.size());
 }

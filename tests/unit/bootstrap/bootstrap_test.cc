@@ -196,8 +196,9 @@ class ThreadedJob {
 
 void gather_and_check(Tree& tree, int rank, int size, std::size_t length) {
   const std::vector<int> mine(length, rank);
-  std::vector<int> all(length * static_cast<std::size_t>(size), -1);
-  tree.allgather(std::as_bytes(std::span(mine)), std::as_writable_bytes(std::span(all)), {});
+  const Bytes bytes = allgather(tree, std::as_bytes(std::span(mine)));
+  const std::span all = records_in<int>(bytes);
+  ASSERT_EQ(all.size(), length * static_cast<std::size_t>(size));
   std::size_t wrong = 0;
   for (std::size_t i = 0; i < all.size(); ++i) wrong += all[i] != static_cast<int>(i / length);
   EXPECT_EQ(wrong, 0U);
@@ -225,7 +226,7 @@ TEST(Tree, NamesANeighbourThatDied) {
     const Link* const lost = tree->await_lost();
     ASSERT_NE(lost, nullptr);
     EXPECT_EQ(lost->pe(), 1);
-    expect_error([&] { tree->allgather({}, {}, {}); }, "PE 1 on " + host_name() + " has died");
+    expect_error([&] { allgather(*tree, {}); }, "PE 1 on " + host_name() + " has died");
   });
 }
 
@@ -233,7 +234,7 @@ TEST(Tree, AnOrderlyExitIsALossOnlyToThoseWhoNeedThePe) {
   ThreadedJob(2).run([](int rank, std::unique_ptr<Tree>& tree) {
     if (rank == 1) return tree->announce_initialized(false);
     EXPECT_EQ(tree->await_lost(), nullptr);
-    expect_error([&] { tree->allgather({}, {}, {}); }, "has exited, but this PE still needs it");
+    expect_error([&] { allgather(*tree, {}); }, "has exited, but this PE still needs it");
   });
 }
 

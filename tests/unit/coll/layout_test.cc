@@ -88,7 +88,7 @@ TEST(Hypercubes, EveryLeaderGetsAllDataInOrderAndInFewSteps) {
 TEST(Layouts, TheLowestRankOfEachNodeLeads) {
   ThreadJob job(7);
   const std::vector node_of{0, 1, 2, 0, 1, 2, 0};
-  const Site site{job[3].router, job[3].bounds, job[3].slots, node_of};
+  const Site site{job[3].router, job[3].bounds, job[3].slots, NodeMap(node_of)};
   Group backwards(site, {6, -1, 6}, 1);
   const Layout& layout = backwards.layout();
   EXPECT_EQ(backwards.rank(), 3);

@@ -19,7 +19,7 @@ struct ThreadPe {
         router(pe, node, nullptr, false),
         bounds(node.segments()),
         slots(node, pe),
-        site{router, bounds, slots, node_of} {}
+        site{router, bounds, slots, NodeMap(node_of)} {}
 
   std::span<std::int64_t> heap() const {
     return {reinterpret_cast<std::int64_t*>(router.node().segments().address({})),
