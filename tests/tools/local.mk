@@ -27,6 +27,7 @@ EXTRA_DIST += $(tool_tests) tests/tools/live_job.py tests/tools/support.py \
   tests/tools/programs/early_thread.c \
   tests/tools/programs/fake_adapters.c \
   tests/tools/programs/faulty_runtime.c \
+  tests/tools/programs/host_tables.c \
   tests/tools/programs/lifecycle.c \
   tests/tools/programs/misdirected.c \
   tests/tools/programs/mistakes.c \

@@ -5,7 +5,7 @@ import os
 import re
 import unittest
 
-from support import TCP, compile_program, oshrun, require
+from support import TCP, compile_program, hydra_on_hosts, oshrun, require
 
 
 def start(*arguments, flags=(), env=None, wrapper=()):
@@ -97,6 +97,19 @@ class StartUp(unittest.TestCase):
                 self.assertEqual((facts["mapped"], facts["whole"]), (0, 1))
                 self.assertEqual(result.stderr.count("twill: "), 1, result)
                 self.assertRegex(result.stderr, f"`ulimit -f` allows {text}.\n +Raise that")
+
+    def test_one_pe_of_each_host_writes_its_tables_or_else_each_pe_has_its_own(self):
+        program = compile_program("host_tables.c")
+        for wrapper, per_host, mappings, notices in (
+            ((), 3, ["read"] * 6 + ["write"] * 4, 0),
+            ((), 1, ["read"] * 6 + ["write"] * 4, 0),
+            (("env", "SHMEM_DISABLE_SHM=1"), 3, ["none"] * 10, 0),
+            (("prlimit", "--fsize=0"), 3, ["none"] * 10, 2),
+        ):
+            with self.subTest(wrapper=wrapper, per_host=per_host):
+                result = hydra_on_hosts(2, 5, *wrapper, program, per_host=per_host).check()
+                self.assertEqual(sorted(result.stdout.split()), mappings, result)
+                self.assertEqual(result.stderr.count("twill: "), notices, result)
 
     def test_the_version_is_one_line(self):
         _, result = start(env={"SHMEM_VERSION": 1})

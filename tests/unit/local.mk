@@ -20,12 +20,12 @@ tests_unit_unit_tests_SOURCES = \
   tests/unit/runtime/active_sets_test.cc \
   tests/unit/runtime/contexts_test.cc \
   tests/unit/runtime/job_map_test.cc \
+  tests/unit/runtime/simulated_start.cc tests/unit/runtime/simulated_start.h \
+  tests/unit/runtime/start_up_test.cc \
   tests/unit/runtime/teams_test.cc \
   tests/unit/shm/copy_test.cc \
   tests/unit/shm/node_test.cc \
   tests/unit/shm/rendezvous_test.cc \
-  tests/unit/runtime/simulated_start.cc tests/unit/runtime/simulated_start.h \
-  tests/unit/runtime/start_up_test.cc \
   tests/unit/tools/oshinfo_test.cc
 if WITH_CUDA
 tests_unit_unit_tests_SOURCES += \

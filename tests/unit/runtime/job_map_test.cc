@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include "simulated_start.h"
+
 namespace twill::runtime {
 namespace {
 
@@ -19,14 +21,25 @@ std::vector<JobCard> cards_on(const std::vector<std::uint64_t>& hosts) {
 }
 
 JobMap seen_by(std::size_t pe, const std::vector<JobCard>& cards) {
-  JobMap job_map;
-  find_hosts(job_map, cards, pe);
-  return job_map;
+  const auto host_of = [&](int rank) {
+    return static_cast<int>(cards[static_cast<unsigned>(rank)].host);
+  };
+  SimulatedStart job(static_cast<int>(cards.size()), host_of);
+  std::vector<JobMap> job_maps(cards.size());
+  job.run([&](SimulatedStart::Pe& each) {
+    const auto rank = static_cast<std::size_t>(each.rank());
+    HostTables tables;
+    meet_job(each, cards[rank], "", each.file_opener(), tables, job_maps[rank]);
+  });
+  return job_maps[pe];
 }
 
 TEST(JobMaps, GroupPesByHostInAnyOrder) {
   const JobMap job_map = seen_by(3, cards_on({7, 5, 7, 5, 9, 5}));
-  EXPECT_EQ(job_map.host_of, (std::vector{0, 1, 0, 1, 4, 1}));
+  std::vector<int> first_of_host(6);
+  for (int pe = 0; int& first : first_of_host)
+    first = job_map.hosts.pes_on(job_map.hosts.place_of(pe++).node).front();
+  EXPECT_EQ(first_of_host, (std::vector{0, 1, 0, 1, 4, 1}));
   EXPECT_EQ(job_map.neighbours, (std::vector{1, 3, 5}));
   EXPECT_EQ(job_map.rank_on_host, 1U);
   EXPECT_EQ(job_map.invitation.name, 1U);
@@ -57,6 +70,15 @@ TEST(JobMaps, PrivateGlobalsMatterOnlyOnASharedHost) {
   EXPECT_EQ(seen_by(0, cards).globals, GlobalsSharing::shared);
   cards[1].globals = GlobalsSharing::has_threads;
   EXPECT_EQ(seen_by(0, cards).globals, GlobalsSharing::has_threads);
+}
+
+TEST(JobMaps, APeThatFailedIsNamedBeforeOneThatDiffers) {
+  std::vector<JobCard> cards = cards_on({1, 1, 2, 2, 2});
+  EXPECT_EQ(assign_seats(cards).facts.first_misfit, -1);
+  cards[1].heap_size = cards[2].heap_size = 4096;
+  EXPECT_EQ(assign_seats(cards).facts.first_misfit, 1);
+  cards[3].failed = cards[4].failed = true;
+  EXPECT_EQ(assign_seats(cards).facts.first_misfit, 3);
 }
 
 TEST(JobMaps, PesMustAgreeOnTheirHeapsButNotOnTheirPrograms) {

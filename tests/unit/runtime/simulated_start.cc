@@ -17,7 +17,7 @@ SimulatedStart::SimulatedStart(int size, HostOf host_of, const std::set<int>& sa
   std::vector<int> needed;
   for (int pe = 0; pe < size; ++pe) {
     cards.push_back(card_of(pe));
-    if (sampled_hosts.contains(host_of_(pe))) needed.push_back(pe);
+    if (sampled_hosts.empty() || sampled_hosts.contains(host_of_(pe))) needed.push_back(pe);
   }
   const std::vector<Seat> seats = assign_seats(cards).seats;
   std::map<int, int> keepers;
@@ -41,7 +41,7 @@ JobCard SimulatedStart::card_of(int pe) const {
 }
 
 UniqueFd SimulatedStart::open_file(int pe, std::size_t size) {
-  if (hosts_without_files.contains(host_of_(pe))) throw Error("no file");
+  if (host_of_(pe) == host_without_file_) throw Error("no file");
   const std::lock_guard lock(mutex_);
   UniqueFd& file = files_[host_of_(pe)];
   if (!file) file = create_memory_file("tables", size);
@@ -94,6 +94,10 @@ void SimulatedStart::count(int from, int to, std::size_t bytes) {
   Traffic& traffic = received_by_host_[host_of_(to)];
   (host_of_(from) == host_of_(to) ? traffic.from_own_host : traffic.from_other_hosts) += bytes;
   received_by_pe_[to] += bytes;
+}
+
+HostTables::OpenFile SimulatedStart::Pe::file_opener() const {
+  return [this](const Seat& /*seat*/, std::size_t size) { return start_.open_file(rank(), size); };
 }
 
 void SimulatedStart::Pe::expect_gather(SubtreeData data, std::size_t skipped) {

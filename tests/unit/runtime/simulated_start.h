@@ -27,19 +27,16 @@ class SimulatedStart {
 
   class Pe;
 
-  // The sample is the PEs of `sampled_hosts` and those on which they depend.
-  SimulatedStart(int size, HostOf host_of, const std::set<int>& sampled_hosts);
+  // The sample is the PEs of `sampled_hosts` and those on which they depend; with none, all PEs.
+  SimulatedStart(int size, HostOf host_of, const std::set<int>& sampled_hosts = {});
 
   JobCard card_of(int pe) const;
-  // Throws Error on a host in `hosts_without_files`.
-  UniqueFd open_file(int pe, std::size_t size);
+  void deny_file_to(int host) { host_without_file_ = host; }
   void run(const std::function<void(Pe&)>& program);
 
   // In bytes.
   Traffic received_by_host(int host) const;
   std::size_t received_by_pe(int pe) const { return received_by_pe_.at(pe); }
-
-  std::set<int> hosts_without_files;
 
  private:
   struct Inbox {
@@ -47,6 +44,7 @@ class SimulatedStart {
     std::condition_variable changed;
   };
 
+  UniqueFd open_file(int pe, std::size_t size);
   void post(int from, int to, std::span<const std::byte> data);
   bootstrap::Bytes take(int from, int to);
   bootstrap::Bytes sent_by_leaf(std::size_t exchange);
@@ -56,6 +54,7 @@ class SimulatedStart {
   HostOf host_of_;
   std::set<int> sample_;
   int leaf_ = 0;
+  std::optional<int> host_without_file_;
   std::mutex mutex_;  // Guards the rest.
   std::map<int, Inbox> inboxes_;
   std::vector<bootstrap::Bytes> leaf_messages_;
@@ -69,6 +68,7 @@ class SimulatedStart::Pe final : public bootstrap::Job, private bootstrap::Edges
  public:
   Pe(SimulatedStart& start, int rank) : Edges(rank, start.size_), start_(start) {}
 
+  HostTables::OpenFile file_opener() const;
   // What missing subtrees send in the exchange after the next `skipped` ones.
   void expect_gather(SubtreeData data, std::size_t skipped = 0);
 

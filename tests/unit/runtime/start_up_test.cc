@@ -69,10 +69,7 @@ std::unique_ptr<Tables> start(SimulatedStart& job, Pe& pe, const HostOf& host_of
   pe.expect_gather([&](Subtree pes) {
     return records_of(pes, std::bind_front(&SimulatedStart::card_of, &job));
   });
-  const auto open_file = [&](const Seat& /*seat*/, std::size_t size) {
-    return job.open_file(pe.rank(), size);
-  };
-  meet_job(pe, job.card_of(pe.rank()), "", open_file, tables->store, tables->job_map);
+  meet_job(pe, job.card_of(pe.rank()), "", pe.file_opener(), tables->store, tables->job_map);
   pe.expect_gather([&](Subtree pes) { return distinct_offers_of(pes, host_of); });
   tables->offers.emplace(pe, tables->store, offer_of(pe.rank(), host_of));
   pe.expect_gather([](Subtree pes) { return records_of(pes, network_card_of); }, 1);
@@ -104,12 +101,6 @@ void check(const Tables& tables, int me, int size, const HostOf& host_of) {
   EXPECT_EQ(tables.job_map.neighbours, neighbours);
   EXPECT_EQ(neighbours.at(tables.job_map.rank_on_host), me);
   EXPECT_EQ(tables.offers->own_index(), hosts.place_of(me).node);
-}
-
-std::set<int> numbers_below(int limit) {
-  std::set<int> numbers;
-  for (int number = 0; number < limit; ++number) numbers.insert(number);
-  return numbers;
 }
 
 std::size_t allocated_bytes() {
@@ -146,9 +137,9 @@ TEST(StartUp, EveryPeGetsTheTablesInAnyLayoutWithOrWithoutSharedMemory) {
                                       [](int pe) { return pe * pe % 11; },
                                       [](int pe) { return pe; }, [](int /*pe*/) { return 0; }};
   for (const HostOf& host_of : layouts) {
-    for (const std::set<int>& without_files : {std::set<int>{}, {3}}) {
-      SimulatedStart job(size, host_of, numbers_below(size));
-      job.hosts_without_files = without_files;
+    for (const bool one_host_fails : {false, true}) {
+      SimulatedStart job(size, host_of);
+      if (one_host_fails) job.deny_file_to(3);
       job.run([&](Pe& pe) { check(*start(job, pe, host_of), pe.rank(), size, host_of); });
     }
   }
@@ -157,7 +148,7 @@ TEST(StartUp, EveryPeGetsTheTablesInAnyLayoutWithOrWithoutSharedMemory) {
 TEST(StartUp, TablesThatOverflowTheFileGoToEachPeAndSpoilNoOthers) {
   constexpr int size = 6;
   const HostOf host_of = [](int pe) { return pe / 3; };
-  SimulatedStart job(size, host_of, {0, 1});
+  SimulatedStart job(size, host_of);
   job.run([&](Pe& pe) {
     const auto tables = start(job, pe, host_of);
     const auto card_of = [](int rank) { return std::array<int, 200>{rank}; };
@@ -173,7 +164,7 @@ TEST(StartUp, TablesThatOverflowTheFileGoToEachPeAndSpoilNoOthers) {
 }
 
 TEST(StartUp, AnOfferThatDiffersWithinAHostKeepsItsPe) {
-  SimulatedStart job(9, [](int /*pe*/) { return 0; }, {0});
+  SimulatedStart job(9, [](int /*pe*/) { return 0; });
   job.run([](Pe& pe) {
     HostTables tables;
     HostOffer mine;
@@ -188,7 +179,7 @@ TEST(StartUp, AnOfferThatDiffersWithinAHostKeepsItsPe) {
 
 TEST(StartUp, AllPesLearnTheFirstToFailAndTheFirstToDiffer) {
   constexpr int size = 11;
-  SimulatedStart job(size, [](int /*pe*/) { return 0; }, {0});
+  SimulatedStart job(size, [](int /*pe*/) { return 0; });
   job.run([](Pe& pe) {
     for (int first = 1; first <= size; ++first) {
       const bool is_odd_one = pe.rank() >= first && (pe.rank() - first) % 3 != 2;

@@ -53,6 +53,24 @@ TEST(Rendezvouses, EveryMemberGetsEveryOthersFiles) {
   }
 }
 
+TEST(Rendezvouses, TheFirstMembersFileOrItsLackReachesAllAndAnExchangeMayFollow) {
+  Rendezvous first;
+  const Invitation invitation = first.invitation();
+  const auto ask = [&](const Invitation& given) { return Rendezvous().hand_out(given, 1, 2, {}); };
+  std::thread host([&] {
+    EXPECT_THROW(first.hand_out(invitation, 0, 2, {}), Error);
+    EXPECT_TRUE(first.hand_out(invitation, 0, 2, create_memory_file("tables", 77)));
+    EXPECT_EQ(meet(first, invitation, 0, 2).size(), 1U);
+  });
+  EXPECT_THROW(ask(invitation), Error);
+  EXPECT_THROW(ask({invitation.name, {}}), Error);
+  struct stat status {};
+  EXPECT_EQ(fstat(ask(invitation).get(), &status), 0);
+  EXPECT_EQ(status.st_size, 77);
+  EXPECT_EQ(join(invitation, 1, 2).size(), 1U);
+  host.join();
+}
+
 TEST(Rendezvouses, AWrongSecretOrNumberGetsNothingAndHindersNobody) {
   Rendezvous first;
   const Invitation invitation = first.invitation();
