@@ -178,7 +178,7 @@ TEST(StartUp, AnOfferThatDiffersWithinAHostKeepsItsPe) {
 }
 
 TEST(StartUp, AllPesLearnTheFirstToFailAndTheFirstToDiffer) {
-  constexpr int size = 11;
+  static constexpr int size = 11;
   SimulatedStart job(size, [](int /*pe*/) { return 0; });
   job.run([](Pe& pe) {
     for (int first = 1; first <= size; ++first) {
@@ -224,6 +224,19 @@ TEST(StartUp, ATableEntersEachRunOfRanksOnce) {
     EXPECT_EQ(std::ssize(entries), host_of(size - 1) + 1);
     for (const auto& [host, times] : entries) EXPECT_EQ(times, 1) << "host " << host;
   }
+}
+
+TEST(StartUp, WithRanksDealtInTurnATableEntersAHostUnderTwiceOnAverage) {
+  int total = 0;
+  int most = 0;
+  for (const auto& [host, times] :
+       count_entries(large_size, [](int pe) { return pe % large_hosts; })) {
+    total += times;
+    most = std::max(most, times);
+  }
+  std::cout << total << " entries into all hosts, and at most " << most << " into one\n";
+  EXPECT_GE(total, large_hosts);
+  EXPECT_LT(total, 2 * large_hosts);
 }
 
 // Host 0 has the root, host 500 the PE above half of the tree, and host 777 is like most.
