@@ -3,6 +3,7 @@
 
 #include <ucontext.h>
 
+#include <algorithm>
 #include <deque>
 #include <functional>
 #include <map>
@@ -43,9 +44,12 @@ class Scheduler final : public twill::Scheduler {
   void yield() override;
 
   Clock::time_point now() override { return now_; }
-  // While nothing moves, fibers that spin look ever less often.
+  // While nothing moves on the fabric, fibers that spin look ever less often. That has a limit,
+  // because the PEs of a node may be working through many steps among themselves.
   void note_movement() { last_movement_ = now_; }
-  Duration backoff() const { return quantum_ + (now_ - last_movement_) / 8; }
+  Duration backoff() const {
+    return quantum_ + std::min<Duration>((now_ - last_movement_) / 8, std::chrono::milliseconds(5));
+  }
   // Differs if two runs differ at all.
   std::uint64_t fingerprint() { return random_() ^ now_.time_since_epoch().count(); }
 
