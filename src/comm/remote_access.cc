@@ -134,11 +134,16 @@ class Route {
 
   // The acknowledgement of a lone message lets later operations go directly again.
   void finish(Departure departure, Ack ack = Ack::wanted) {
-    if (departure == Departure::later) return;
-    call_->aggregator().send(*peer_, ack);
-    call_->aggregator().note_post();
-    if (hop_ != 0 && !context_.keeps_to_routes && !call_->aggregator().is_scattering())
+    if (departure == Departure::now) {
+      call_->aggregator().send(*peer_, ack);
+      call_->aggregator().note_post();
+    }
+    if (hop_ == 0) return;
+    if (departure == Departure::now && !context_.keeps_to_routes &&
+        !call_->aggregator().is_scattering())
       call_->peers().count_lone_operation(pe_);
+    // Another thread has made the PE direct while this one waited for room.
+    if (call_->peers().is_direct(pe_)) call_.await_batches(*peer_);
   }
 
  private:

@@ -76,7 +76,7 @@ class PeerTable {
   [[gnu::always_inline]] Way find_way(int pe) const {
     if (routes_ == nullptr) [[likely]]
       return {by_pe_[static_cast<unsigned>(pe)]};
-    if (standing_[static_cast<unsigned>(pe)] == direct) return {find(pe)};
+    if (is_direct(pe)) return {find(pe)};
     const NodeMap::Place place = routes_->map().place_of(pe);
     const Gateway& gateway = gateways_[place.node];
     const std::size_t hop =
@@ -90,6 +90,7 @@ class PeerTable {
   // A PE that is reached through a gateway earns a direct connection by operations that left alone.
   void count_lone_operation(int pe);
   bool has_earned_direct(int pe) const { return standing_[static_cast<unsigned>(pe)] == earned; }
+  bool is_direct(int pe) const { return standing_[static_cast<unsigned>(pe)] == direct; }
   // False if this worker has asked that PE before, or has asked too many.
   bool may_ask_for_direct(int pe);
   // The caller waits for what has gone through the gateway, as does whoever uses the peer next.

@@ -73,6 +73,29 @@ TEST_P(Routing, GoingDirectWaitsForABusyGateway) {
   });
 }
 
+// One thread waits for room in the gateway's window, while another makes the PE direct.
+TEST_P(Routing, AnotherThreadsGoingDirectKeepsThisOnesOrder) {
+  for_each_seed([](std::uint64_t seed) {
+    Job job(GetParam(), seed, three_nodes);
+    const std::vector<std::int64_t> sevens(1500, 7);
+    return job.run([&](Pe& pe) {
+      if (pe.number() == 4) pe.compute(std::chrono::milliseconds(10));
+      if (pe.number() == 0) {
+        job.chance().spawn([&] { twill::comm::send_collective(pe.workers(), 5, {9, {}, {}}); });
+        pe.router().put(pe.context(), word(5000), sevens.data(), 12000, 6, Mode::blocking);
+        pe.router().put(pe.context(), word(1), sevens.data(), 12000, 5, Mode::blocking);
+        pe.router().fence(pe.context());
+        pe.router().put(pe.context(), word(0), sevens.data(), 8, 5, Mode::blocking);
+      }
+      if (pe.number() == 5) {
+        pe.wait_until_not(0, 0);
+        job.check(pe.heap()[sevens.size()] == 7, "the flag came before its data");
+      }
+      job.meet();
+    });
+  });
+}
+
 TWILL_ON_ALL_PROFILES(Routing);
 
 }  // namespace
