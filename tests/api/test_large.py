@@ -5,8 +5,8 @@ from api_runs import ApiTestCase, command
 SELECTION = (
     "Layout.*:Queries.Pes*:TypedAtomics.CompareAndSwap:TypedRma.SingleElements:Atomics.Every*:"
     "Transfers.ToEveryPeAndItself:Globals.Keep*:Signals.*:Locks.Exclude*:Ordering.AThird*:"
-    "Progress.EveryPeFloods*:Model.*:CollectiveBarriers.AllPes:CollectiveExchanges.ShortOnEveryTeam:"
-    "CollectiveReductions.AllPesGetTheSameBits"
+    "Progress.EveryPeFloods*:Model.*:CollectiveBarriers.AllPes:"
+    "CollectiveExchanges.ShortOnEveryTeam:CollectiveReductions.AllPesGetTheSameBits"
 )
 
 
