@@ -45,7 +45,14 @@ void fence(Workers& workers, Context& context) {
 // Peers leave the list only when they are quiet: another thread's quiet may depend on it.
 void quiet(Workers& workers, Context& context) {
   WorkerCall call(workers, context);
-  complete(call, touched_among(call, context, context.touched.list()));
+  if (const std::span<const int> pes = context.touched.list(); pes.size() == 1) {
+    // A put and its quiet are worth sparing the lists.
+    net::Peer& peer = *call->peers().find(pes.front());
+    call->aggregator().end_burst();
+    call.await(peer, start_completing(call, peer));
+  } else {
+    complete(call, touched_among(call, context, pes));
+  }
   context.touched.remove_if([&](int pe) { return call->peers().find(pe)->ordering.is_quiet(); });
 }
 

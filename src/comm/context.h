@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "comm/pe_set.h"
@@ -42,32 +43,51 @@ struct Blocks {
 class TouchedPes {
  public:
   bool any() const { return any_.load(std::memory_order_acquire); }
-  bool contains(int pe) const { return !list_.empty() && is_listed_[static_cast<unsigned>(pe)]; }
-  std::span<const int> list() const { return list_; }
+  bool contains(int pe) const { return count_ != 0 && is_listed_[static_cast<unsigned>(pe)] != 0; }
+  std::span<const int> list() const { return {list_.data(), count_}; }
 
-  void add(int pe, int job_size) {
-    if (contains(pe)) return;
-    is_listed_.resize(static_cast<std::size_t>(job_size));
-    is_listed_[static_cast<unsigned>(pe)] = true;
-    list_.push_back(pe);
+  // Must come before add.
+  void reserve(int job_size) {
+    if (is_listed_.empty()) is_listed_.resize(static_cast<std::size_t>(job_size));
+    if (count_ == list_.size()) list_.resize(2 * count_ + 8);
+  }
+  // Whether one may be added without that.
+  bool has_room() const { return list_.data() + count_ != std::to_address(list_.end()); }
+  void add(int pe) {
+    if (std::exchange(is_listed_[static_cast<unsigned>(pe)], 1) != 0) return;
+    list_[count_++] = pe;
     any_.store(true, std::memory_order_relaxed);
   }
   template <typename Done>
   void remove_if(const Done& done) {
-    std::erase_if(list_,
-                  [&](int pe) { return !(is_listed_[static_cast<unsigned>(pe)] = !done(pe)); });
-    any_.store(!list_.empty(), std::memory_order_release);
+    std::size_t kept = 0;
+    for (const int pe : list()) {
+      if (done(pe)) {
+        is_listed_[static_cast<unsigned>(pe)] = 0;
+      } else {
+        list_[kept++] = pe;
+      }
+    }
+    count_ = kept;
+    any_.store(kept != 0, std::memory_order_release);
+  }
+  void remove_only(int pe) {
+    is_listed_[static_cast<unsigned>(pe)] = 0;
+    count_ = 0;
+    any_.store(false, std::memory_order_release);
   }
   // Also frees the memory.
   void clear() {
     list_ = std::vector<int>();
-    is_listed_ = std::vector<bool>();
+    is_listed_ = std::vector<std::uint8_t>();
+    count_ = 0;
     any_ = false;
   }
 
  private:
   std::vector<int> list_;
-  std::vector<bool> is_listed_;
+  std::size_t count_ = 0;
+  std::vector<std::uint8_t> is_listed_;
   std::atomic<bool> any_{false};
 };
 

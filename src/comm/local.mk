@@ -6,6 +6,7 @@ libcore_la_SOURCES += \
   src/comm/condition.cc src/comm/condition.h \
   src/comm/context.h \
   src/comm/device_path.h \
+  src/comm/express.cc src/comm/express.h \
   src/comm/lock.cc src/comm/lock.h \
   src/comm/pe_set.cc src/comm/pe_set.h \
   src/comm/remote_access.cc src/comm/remote_access.h \

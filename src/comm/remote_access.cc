@@ -28,17 +28,19 @@ class Route {
     take_way();
     if (hop_ != 0) [[unlikely]]
       consider_going_direct(cargo);
+    if (hop_ == 0) call_->lone().admit(*peer_);
   }
 
   bool is_small(std::size_t size) const { return size <= call_->batch_limit(); }
 
   void put(Location to, std::span<const std::byte> data, Mode mode) {
     const bool short_put = is_short(data.size());
-    if (is_small(data.size()) || short_put) {
+    if (data.size() <= call_->aggregator().put_limit() || short_put) {
       const Departure departure = departure_for(false);
       if (departure == Departure::now && short_put) return put_lone(to, data);
-      if (departure == Departure::later || peer_->ordering.has_batches() || hop_ != 0)
-        return finish(add_put(to, data, departure));
+      if (departure == Departure::later ||
+          (is_small(data.size()) && (peer_->ordering.has_batches() || hop_ != 0)))
+        return finish(add_pieces(to, data, departure));
     }
     if (needs_messages(to, data)) return put_in_messages(to, data, net::EntryKind::put);
     const WorkerCall::Ticket ticket = write(to, data, mode);
@@ -116,12 +118,17 @@ class Route {
     return departure;
   }
 
-  void put_in_messages(Location to, std::span<const std::byte> data, net::EntryKind kind) {
+  Departure add_pieces(Location to, std::span<const std::byte> data, Departure departure,
+                       net::EntryKind kind = net::EntryKind::put) {
     for (std::size_t done = 0, size = 0; done < data.size(); done += size) {
       size = net::piece_size(to + done, data.size() - done, net::max_payload);
-      add_put(to + done, data.subspan(done, size), Departure::now, kind);
+      departure = add_put(to + done, data.subspan(done, size), departure, kind);
     }
-    finish(Departure::now);
+    return departure;
+  }
+
+  void put_in_messages(Location to, std::span<const std::byte> data, net::EntryKind kind) {
+    finish(add_pieces(to, data, Departure::now, kind));
   }
 
   void get_in_messages(std::span<std::byte> data, Location from) {
@@ -185,7 +192,7 @@ class Route {
   Departure make_room(Room room, Departure departure) {
     net::Aggregator& aggregator = call_->aggregator();
     if (net::Aggregator::must_end(peer_->batch)) departure = Departure::now;
-    if (peer_->batch.is_open() && !peer_->batch.fits(room)) {
+    if (peer_->batch.is_open() && !aggregator.stretch(peer_->batch, room)) {
       aggregator.send(*peer_, Ack::optional);
       call_->progress();
     }

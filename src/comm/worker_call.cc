@@ -7,7 +7,8 @@ namespace twill::comm {
 net::Way WorkerCall::touch(Context& context, int pe) {
   const net::Way way = worker_.peers().way_to(pe);
   await_detour(*way.peer);
-  context.touched.add(way.peer->pe(), worker_.network().settings().job_size);
+  context.touched.reserve(worker_.network().settings().job_size);
+  context.touched.add(way.peer->pe());
   way.peer->ordering.see_fences(worker_.peers().fences());
   worker_.note_activity();
   return way;

@@ -72,6 +72,10 @@ Capabilities read_capabilities(fi_info& info) {
              pieces >= Capabilities::stream_pieces && !progresses_by_itself(info)) {
     can.landing = Landing::stream;
   }
+  can.long_messages =
+      can.is_stream() &&
+      (!has(Quirk::cuts_long_messages) ||
+       (leading_number(variable("FI_OFI_RXM_EAGER_LIMIT")).value_or(0) >= long_message_size));
   can.sleep = has(Quirk::descriptor_never_sleeps)           ? Sleep::on_sockets
               : has(Quirk::polls_faster_without_descriptor) ? Sleep::on_sockets_if_few
               : has(Quirk::descriptor_misses_wake_ups)      ? Sleep::briefly_on_descriptor

@@ -23,6 +23,8 @@ enum class Sleep : std::uint8_t {
   on_sockets,
 };
 
+inline constexpr std::size_t long_message_size = 65 << 10;  // Four puts of 16 KiB, with headers.
+
 struct Capabilities {
   // A stream takes this many pieces in one write.
   static constexpr std::size_t stream_pieces = 3;
@@ -35,6 +37,7 @@ struct Capabilities {
   bool ordered = false;            // No write, read or message overtakes a write.
   bool confirms_delivery = false;  // Confirm::delivery means that the target's CPU sees the data.
   bool sends_credits = false;      // The provider sends messages of its own, as it receives.
+  bool long_messages = false;      // One of long_message_size goes in one piece.
   Sleep sleep = Sleep::on_descriptor;
   std::size_t inject_size = 0;
   std::size_t max_transfer = 0;

@@ -52,11 +52,12 @@ std::uint64_t size_queues(const Options& options, const Placement& placement, bo
 
 // Sets libfabric's variables, and notes what follows from them. Returns whether the device will
 // page memory in on demand.
-bool configure_library(const Options& options, const Placement& placement, const JobKey& key,
-                       Survey& survey, Choice& choice) {
+bool configure_library(const Options& options, const Placement& placement,
+                       std::span<const HostOffer> offers, Survey& survey, Choice& choice) {
   tune_provider(choice.provider);
-  name_job(choice.provider, key);
-  if (choice.provider == tcp_provider && load_library().receives_tcp_in_place) shrink_rxm_buffers();
+  name_job(choice.provider, offers.front().job_key);
+  if (choice.provider == tcp_provider && rxm_receives_in_place())
+    shrink_rxm_buffers(std::ranges::all_of(offers, &HostOffer::receives_in_place));
   if (!options.ofi_mr_cache) set_default("FI_MR_CACHE_MAX_COUNT", "0");
   choice.pool_bytes = size_queues(options, placement, choice.is_verbs(), survey);
   if (choice.is_verbs())
@@ -266,8 +267,7 @@ Choice choose(const Options& options, std::span<const HostOffer> offers,
     throw Error(concat(provider, " cannot be used: ", survey.verbs_problem,
                        rdma_devices().empty() ? "\n" + list_providers(options) : ""));
   }
-  const bool on_demand =
-      configure_library(options, placement, offers.front().job_key, survey, choice);
+  const bool on_demand = configure_library(options, placement, offers, survey, choice);
 
   InfoList list =
       placement.device_memory ? find_endpoints(provider, options.ofi_mr_mode, true) : nullptr;

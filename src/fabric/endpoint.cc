@@ -17,6 +17,7 @@ namespace {
 
 static_assert(sizeof(Request) >= sizeof(fi_context2));
 static_assert(sizeof(Completion) == sizeof(fi_cq_msg_entry));
+static_assert(FI_EAGAIN == EAGAIN && FI_EINTR == EINTR);
 
 // The limit is the process's.
 std::atomic<std::uint64_t> pinned_bytes = 0;
@@ -43,6 +44,8 @@ Endpoint::Endpoint(Domain& domain, WaitDescriptor descriptor) : domain_(domain) 
   domain.require(fi_ep_bind(endpoint_.get(), &domain.addresses()->fid, 0), "fi_ep_bind");
   domain.require(fi_ep_bind(endpoint_.get(), &queue_->fid, FI_TRANSMIT | FI_RECV), "fi_ep_bind");
   domain.require(fi_enable(endpoint_.get()), "fi_enable");
+  calls_ = {endpoint_->rma->inject, endpoint_->rma->read, endpoint_->msg->inject,
+            queue_->ops->read};
 }
 
 // RxM, up to libfabric 2.6 at least, frees a connection and then handles its unread messages, which
@@ -167,22 +170,10 @@ Bytes Endpoint::card_of(fid_mr* registration, const void* start) const {
   return card;
 }
 
-bool Endpoint::accepted(long status, const char* call, int pe) {
-  if (status == -FI_EAGAIN) return false;
-  if (status < 0) [[unlikely]] {
-    throw Error(
-        concat("cannot reach PE ", pe, ": ",
-               explain_failure(domain_.choice(), call, static_cast<int>(status), pinned_bytes)));
-  }
-  ++posted_;
-  return true;
-}
-
-bool Endpoint::inject_write(Target to, std::span<const std::byte> data) {
-  assert(data.size() <= domain_.capabilities().inject_size);
-  return accepted(
-      fi_inject_write(endpoint_.get(), data.data(), data.size(), to.peer.entry, to.address, to.key),
-      "fi_inject_write", to.peer.pe);
+void Endpoint::refuse(ssize_t status, const char* call, int pe) const {
+  throw Error(
+      concat("cannot reach PE ", pe, ": ",
+             explain_failure(domain_.choice(), call, static_cast<int>(status), pinned_bytes)));
 }
 
 bool Endpoint::write(Piece piece, void* descriptor, Confirm confirm, Request& request) {
@@ -212,18 +203,6 @@ bool Endpoint::write_message(std::span<const Piece> pieces, void* descriptor, Co
                   peer.pe);
 }
 
-bool Endpoint::read(Target from, std::span<std::byte> data, void* descriptor, Request& request) {
-  return accepted(fi_read(endpoint_.get(), data.data(), data.size(), descriptor, from.peer.entry,
-                          from.address, from.key, &request),
-                  "fi_read", from.peer.pe);
-}
-
-bool Endpoint::inject(Destination to, std::span<const std::byte> message) {
-  assert(message.size() <= domain_.capabilities().inject_size);
-  return accepted(fi_inject(endpoint_.get(), message.data(), message.size(), to.entry), "fi_inject",
-                  to.pe);
-}
-
 bool Endpoint::send(Destination to, std::span<const std::byte> message, void* descriptor,
                     Request& request) {
   return accepted(
@@ -237,12 +216,6 @@ bool Endpoint::receive(std::span<std::byte> buffer, void* descriptor, Request& r
   if (status == -FI_EAGAIN) return false;
   if (status < 0) domain_.require(status, "fi_recv", pinned_bytes);
   return true;
-}
-
-int Endpoint::poll(std::span<Completion> completions) {
-  const ssize_t count = fi_cq_read(queue_.get(), completions.data(), completions.size());
-  if (count == -FI_EAGAIN || count == -FI_EINTR) return 0;
-  return count < 0 ? -1 : static_cast<int>(count);
 }
 
 Failure Endpoint::take_failure() {

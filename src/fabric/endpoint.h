@@ -2,7 +2,11 @@
 // thread-safe, and makes progress only while it is called.
 #pragma once
 
+#include <sys/types.h>
+
 #include <array>
+#include <cassert>
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -89,17 +93,33 @@ class Endpoint {
 
   // Each returns false if the provider asks to be called again after progress. Injected
   // operations have copied their data on return, and give no completion.
-  bool inject_write(Target to, std::span<const std::byte> data);
+  bool inject_write(Target to, std::span<const std::byte> data) {
+    assert(data.size() <= domain_.capabilities().inject_size);
+    return accepted(calls_.inject_write(endpoint_.get(), data.data(), data.size(), to.peer.entry,
+                                        to.address, to.key),
+                    "fi_inject_write", to.peer.pe);
+  }
   bool write(Piece piece, void* descriptor, Confirm confirm, Request& request);
   // On a stream: several writes to one PE for the price of one. They land in turn.
   bool write_pieces(std::span<const Piece> pieces, Confirm confirm, Request& request);
-  bool read(Target from, std::span<std::byte> data, void* descriptor, Request& request);
-  bool inject(Destination to, std::span<const std::byte> message);
+  bool read(Target from, std::span<std::byte> data, void* descriptor, Request& request) {
+    return accepted(calls_.read(endpoint_.get(), data.data(), data.size(), descriptor,
+                                from.peer.entry, from.address, from.key, &request),
+                    "fi_read", from.peer.pe);
+  }
+  bool inject(Destination to, std::span<const std::byte> message) {
+    assert(message.size() <= domain_.capabilities().inject_size);
+    return accepted(calls_.inject(endpoint_.get(), message.data(), message.size(), to.entry),
+                    "fi_inject", to.pe);
+  }
   bool send(Destination to, std::span<const std::byte> message, void* descriptor, Request& request);
   bool receive(std::span<std::byte> buffer, void* descriptor, Request& request);
 
   // Makes progress. Returns the completions, or -1 when take_failure has something to tell.
-  int poll(std::span<Completion> completions);
+  int poll(std::span<Completion> completions) {
+    const ssize_t count = calls_.poll(queue_.get(), completions.data(), completions.size());
+    return count >= 0 ? static_cast<int>(count) : count == -EAGAIN || count == -EINTR ? 0 : -1;
+  }
   Failure take_failure();
 
   // Readable when poll has work, provided that may_sleep was true; or -1.
@@ -109,18 +129,36 @@ class Endpoint {
   std::uint64_t operations_posted() const { return posted_; }
 
  private:
+  // The provider's functions for short operations, which callers reach with no call between.
+  struct Calls {
+    using Word = std::uint64_t;
+    ssize_t (*inject_write)(fid_ep*, const void*, std::size_t, Word, Word, Word);
+    ssize_t (*read)(fid_ep*, void*, std::size_t, void*, Word, Word, Word, void*);
+    ssize_t (*inject)(fid_ep*, const void*, std::size_t, Word);
+    ssize_t (*poll)(fid_cq*, void*, std::size_t);
+  };
+
   void open_queue(WaitDescriptor descriptor);
   int enable(fid_mr* registration);
   Bytes card_of(fid_mr* registration, const void* start) const;
   bool write_message(std::span<const Piece> pieces, void* descriptor, Confirm confirm,
                      Request& request);
-  bool accepted(long status, const char* call, int pe);
+  [[gnu::always_inline]] bool accepted(ssize_t status, const char* call, int pe) {
+    if (status < 0) [[unlikely]] {
+      if (status != -EAGAIN) refuse(status, call, pe);
+      return false;
+    }
+    ++posted_;
+    return true;
+  }
+  [[noreturn]] void refuse(ssize_t status, const char* call, int pe) const;
 
   Domain& domain_;
   // In the reverse of the order in which libfabric needs them closed.
   Handle<fid_cq> queue_;
   std::vector<Handle<fid_mr>> regions_;
   Handle<fid_ep> endpoint_;
+  Calls calls_{};
   bool is_known_ = false;
   bool quiesced_ = false;
   int wait_fd_ = -1;

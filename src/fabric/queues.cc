@@ -11,6 +11,7 @@
 #include "base/option_values.h"
 #include "base/system_files.h"
 #include "base/text.h"
+#include "fabric/capabilities.h"
 #include "fabric/library.h"
 
 namespace twill::fabric {
@@ -89,13 +90,16 @@ unsigned guests_that_fit(const QueueSizes& sizes, int peers) {
   return static_cast<unsigned>(room / (connections(peers) - 1));
 }
 
-void shrink_rxm_buffers() {
-  if (number_in("FI_OFI_RXM_BUFFER_SIZE") != 0 ||
-      !parse_switch(variable("FI_OFI_RXM_ENABLE_DYN_RBUF")).value_or(true) ||
-      !parse_switch(variable("FI_OFI_RXM_ENABLE_DIRECT_SEND")).value_or(true))
-    return;
+bool rxm_receives_in_place() {
+  return load_library().receives_tcp_in_place && users_value("FI_OFI_RXM_BUFFER_SIZE").empty() &&
+         parse_switch(variable("FI_OFI_RXM_ENABLE_DYN_RBUF")).value_or(true) &&
+         parse_switch(variable("FI_OFI_RXM_ENABLE_DIRECT_SEND")).value_or(true);
+}
+
+// RxM refuses a connection from a process that has another limit.
+void shrink_rxm_buffers(bool all_hosts_do) {
   set_default("FI_OFI_RXM_BUFFER_SIZE", "1024");
-  set_default("FI_OFI_RXM_EAGER_LIMIT", "16384");
+  set_default("FI_OFI_RXM_EAGER_LIMIT", all_hosts_do ? concat(long_message_size) : "16384");
 }
 
 QueueSizes size_software_queues(QueueSizes given, int peers) {

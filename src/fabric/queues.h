@@ -42,8 +42,10 @@ QueueSizes with_room_for_guests(QueueSizes sizes, std::uint64_t guests, DeviceLi
 // it.
 unsigned guests_that_fit(const QueueSizes& sizes, int peers);
 
-// RxM touches 1,024 buffers for each direction. Messages stay as long as they were.
-void shrink_rxm_buffers();
+// Whether RxM over TCP reads a message straight into the buffer that was posted for it.
+bool rxm_receives_in_place();
+// It then needs no long buffers of its own, of which it touches 1,024 for each direction.
+void shrink_rxm_buffers(bool all_hosts_do);
 
 // Cause and remedy, if the sizes are more than the device allows.
 std::optional<std::string> queue_problem(const QueueSizes& sizes, const std::string& device,

@@ -33,6 +33,9 @@ constexpr std::array rows{
     Row{"verbs;ofi_rxm", Quirk::sends_credits},
     // FI_OFI_RXM_NUM_MSG_EPS deals operations to several connections: rxm_ep_selector.c.
     Row{"*;ofi_rxm", Quirk::spreads_over_connections},
+    // A message beyond FI_OFI_RXM_EAGER_LIMIT goes in segments, or waits for a handshake:
+    // rxm_msg.c.
+    Row{"*;ofi_rxm", Quirk::cuts_long_messages},
     // RxM offers the socket's 128 bytes less its own header, which a write does not carry. A write
     // that is not injected costs two more system calls: rxm_init.c, rxm_rma.c.
     Row{"tcp;ofi_rxm", Quirk::injects_128_bytes},

@@ -13,6 +13,7 @@ enum class Quirk : std::uint8_t {
   ignores_delivery_complete,
   sends_credits,
   spreads_over_connections,
+  cuts_long_messages,
   injects_128_bytes,
   polls_faster_without_descriptor,
   descriptor_never_sleeps,

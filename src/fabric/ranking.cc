@@ -13,6 +13,7 @@
 #include "fabric/library.h"
 #include "fabric/natives.h"
 #include "fabric/pinning.h"
+#include "fabric/queues.h"
 #include "fabric/verbs_probe.h"
 
 namespace twill::fabric {
@@ -167,6 +168,11 @@ HostOffer survey_host(const Options& options) {
   }
   survey.tcp.insert(survey.tcp.end(), survey.verbs.begin(), survey.verbs.end());
   offer_subnets(survey.tcp, offer);
+  try {
+    offer.receives_in_place = rxm_receives_in_place();
+  } catch (const Error&) {
+    // The choice will say that libfabric is missing, once for all PEs.
+  }
   return offer;
 }
 

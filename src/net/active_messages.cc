@@ -34,18 +34,18 @@ ActiveMessages::ActiveMessages(const WorkerParts& parts, WorkerId me, MessageHan
       me_(me),
       handler_(handler),
       ring_lanes_(has_rings(parts.capabilities) ? MessageRing::lanes : 0),
-      // Even with no rings, peers need something to read when they flush their connections.
-      inbox_(parts.buffers.add_inbox(ring_lanes_ != 0 ? MessageRing::inbox_size : 1)) {
+      inbox_(
+          parts.buffers.add_inbox(ring_lanes_ != 0 ? MessageRing::inbox_size : sizeof(LoneReply))) {
   parts.buffers.register_with(parts.endpoint);
   add_field(card_, Field::inbox,
             parts.endpoint.register_memory(inbox_, fabric::Exposure::remote).card);
   if (!me.is_shared()) add_field(card_, Field::address, parts.endpoint.address());
-  for (std::size_t i = 0; i < receive_buffers; ++i)
+  for (std::size_t i = 0; i < receive_buffers(); ++i)
     post_receive(parts.operations.take(Operation::Kind::receive, nullptr, parts.buffers.take()));
 }
 
 void ActiveMessages::send(Peer& peer, std::span<std::byte> message, MessageKind kind, Ack ack) {
-  assert(message.size() >= sizeof(Header) && message.size() <= message_capacity);
+  assert(message.size() >= sizeof(Header) && message.size() <= parts_.buffers.size());
   MessageStream& stream = peer.messages;
   Header header{parts_.network.secret(),
                 me_,
@@ -98,10 +98,10 @@ bool ActiveMessages::transmit(Peer& peer, std::span<std::byte> message) {
   fabric::Endpoint& endpoint = parts_.endpoint;
   if (has_ring_slot(peer, message)) {
     const auto [base, key] = peer.messages.inbox_;
-    const std::size_t offset =
-        MessageRing::offset_of(peer.messages.lane_there_, header_of(message).order);
-    if (!endpoint.inject_write({peer.destination(), base + offset, key},
-                               MessageSlot::holding(message).used()))
+    const std::size_t end =
+        MessageRing::end_of(peer.messages.lane_there_, header_of(message).order);
+    const std::span<const std::byte> sealed = MessageSlot::seal(message);
+    if (!endpoint.inject_write({peer.destination(), base + end - sealed.size(), key}, sealed))
       return false;
     ++parts_.counters[Counter::ring_messages];
   } else if (message.size() <= parts_.capabilities.inject_size) {
@@ -129,7 +129,7 @@ void ActiveMessages::on_sent(Operation& send) {
 }
 
 void ActiveMessages::post_receive(Operation& receive) {
-  if (!parts_.endpoint.receive({receive.buffer, message_capacity}, parts_.buffers.descriptor(),
+  if (!parts_.endpoint.receive({receive.buffer, parts_.buffers.size()}, parts_.buffers.descriptor(),
                                receive))
     unposted_.push_back(&receive);
 }
@@ -143,16 +143,22 @@ void ActiveMessages::retry() {
   for (Operation* const receive : std::exchange(unposted_, {})) post_receive(*receive);
   std::erase_if(stuck_, [&](Peer* peer) {
     deliver_held(*peer);
-    peer->messages.is_stuck_ = !transmit_backlog(*peer) || !peer->messages.held_.empty();
+    peer->messages.is_stuck_ =
+        !transmit_lone_reply(*peer) || !transmit_backlog(*peer) || !peer->messages.held_.empty();
     return !peer->messages.is_stuck_;
   });
 }
 
 void ActiveMessages::on_received(Operation& receive, std::size_t size) {
-  const std::span<const std::byte> message(receive.buffer, size <= message_capacity ? size : 0);
+  const std::span<const std::byte> message(receive.buffer,
+                                           size <= parts_.buffers.size() ? size : 0);
   if (const auto header = decode_header(message, parts_.network.secret())) {
     if (header->source.pe() >= parts_.network.settings().job_size) refuse(size);
     Peer& source = parts_.peers.at(header->source);
+    if (header->kind == MessageKind::lone_atomic) {
+      serve_lone_atomic(source, message);
+      return post_receive(receive);
+    }
     if (header->order != source.messages.next_in_ && source.lane() <= ring_lanes_)
       read_ring(source);
     accept(source, *header, message);
@@ -160,6 +166,28 @@ void ActiveMessages::on_received(Operation& receive, std::size_t size) {
     ++parts_.counters[Counter::stray_messages];
   }
   post_receive(receive);
+}
+
+void ActiveMessages::serve_lone_atomic(Peer& source, std::span<const std::byte> message) {
+  ++parts_.counters[Counter::messages_received];
+  source.life.hear();
+  const std::optional<std::uint64_t> old =
+      me_.is_shared() && source.messages.is_greeted() && ring_lanes_ == 0
+          ? apply_lone_atomic(message.subspan(sizeof(Header)), parts_.network.batch_targets())
+          : std::nullopt;
+  if (!old) refuse(message.size());
+  source.messages.lone_reply_ = LoneReply::of(*old);
+  if (!transmit_lone_reply(source)) mark_stuck(source);
+}
+
+bool ActiveMessages::transmit_lone_reply(Peer& peer) {
+  LoneReply& reply = peer.messages.lone_reply_;
+  const auto [base, key] = peer.messages.inbox_;
+  if (reply.is_whole() && !parts_.endpoint.inject_write({peer.destination(), base, key},
+                                                        std::as_bytes(std::span(&reply, 1))))
+    return false;
+  reply = {};
+  return true;
 }
 
 MessageRing ActiveMessages::ring_of(const Peer& peer) const {
@@ -177,10 +205,11 @@ bool ActiveMessages::read_rings() {
 
 bool ActiveMessages::read_ring(Peer& peer) {
   bool any = false;
-  for (MessageSlot copy; const auto message = ring_of(peer).take(copy); any = true) {
-    const auto header = decode_header(*message, parts_.network.secret());
-    if (!header) refuse(message->size());
-    accept(peer, *header, *message);
+  for (; !ring_of(peer).is_empty(); any = true) {
+    const std::span<const std::byte> message = ring_of(peer).take();
+    const auto header = decode_header(message, parts_.network.secret());
+    if (!header) refuse(message.size());
+    accept(peer, *header, message);
   }
   return any;
 }

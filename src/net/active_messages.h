@@ -2,7 +2,7 @@
 // provider keeps and whether they go by a send or through a ring.
 //
 // Invariants: a greeting is message 0 each way, and nothing leaves before it. A peer is listed as
-// stuck while it has a backlog or held messages.
+// stuck while it has a backlog, held messages or a lone reply that has not left.
 #pragma once
 
 #include <map>
@@ -38,6 +38,8 @@ class MessageStream {
   bool is_greeted() const { return lane_there_ != 0; }
   std::uint64_t lane_there() const { return lane_there_; }
   fabric::RemoteRegion inbox() const { return inbox_; }
+  // Whether the peer has handled the greeting from here.
+  bool is_known_there() const { return received_there_ != 0; }
 
  private:
   friend class ActiveMessages;
@@ -50,15 +52,19 @@ class MessageStream {
   bool is_stuck_ = false;
   std::uint64_t lane_there_ = 0;
   fabric::RemoteRegion inbox_;
+  LoneReply lone_reply_;
   Fifo<std::span<std::byte>> backlog_;                    // Not yet taken by the provider.
   std::map<std::uint32_t, std::vector<std::byte>> held_;  // Early, or lacking a buffer to reply.
 };
 
 class ActiveMessages {
  public:
-  static constexpr std::size_t receive_buffers = 32;
-
   ActiveMessages(const WorkerParts& parts, WorkerId me, MessageHandler& handler);
+
+  // They are used in turn, so all become resident.
+  std::size_t receive_buffers() const { return parts_.buffers.size() > message_capacity ? 12 : 32; }
+  // Where a peer writes its reply to a lone atomic, unless there are rings.
+  LoneReply& lone_reply() const { return *reinterpret_cast<LoneReply*>(inbox_.data()); }
 
   // `message` starts a buffer of the pool, with room for the header. The buffer is taken over.
   void send(Peer& peer, std::span<std::byte> message, MessageKind kind, Ack ack);
@@ -79,6 +85,9 @@ class ActiveMessages {
   bool has_ring_slot(const Peer& peer, std::span<const std::byte> message) const;
   void post_receive(Operation& receive);
   void mark_stuck(Peer& peer);
+
+  void serve_lone_atomic(Peer& source, std::span<const std::byte> message);
+  bool transmit_lone_reply(Peer& peer);
 
   MessageRing ring_of(const Peer& peer) const;
   bool read_ring(Peer& peer);

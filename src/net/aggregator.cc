@@ -20,17 +20,31 @@ std::size_t Aggregator::limit_for(const Network& network) {
 }
 
 Aggregator::Aggregator(const WorkerParts& parts, ActiveMessages& messages)
-    : parts_(parts), messages_(messages), bursts_(has_adapter(parts.capabilities) ? 10us : 50us) {}
+    : parts_(parts),
+      messages_(messages),
+      put_limit_(parts.network.settings().batch && parts.buffers.size() > message_capacity
+                     ? message_capacity
+                     : limit_for(parts.network)),
+      bursts_(has_adapter(parts.capabilities) ? 10us : 50us) {}
 
 bool Aggregator::should_batch(Peer& peer, Reach reach, bool in_session) {
   if (!parts_.network.settings().batch) return false;
   if (!peer.batch.is_open() && !in_session) {
-    return reach == Reach::routed
-               ? bursts_.opens_routed_batch(now())
-               : bursts_.opens_batch(peer.batch.streak_, reach == Reach::fetch, now());
+    const bool opens = reach == Reach::routed
+                           ? bursts_.opens_routed_batch(now())
+                           : bursts_.opens_batch(peer.batch.streak_, reach == Reach::fetch, now());
+    if (!opens) return false;
+  } else {
+    count(peer.batch);
   }
-  count(peer.batch);
+  is_streaming_.store(true, std::memory_order_relaxed);
   return true;
+}
+
+bool Aggregator::stretch(OpenBatch& batch, Room room) const {
+  constexpr std::size_t long_entry = 128;
+  if (room.entry >= long_entry && batch.is_open()) batch.writer_.lengthen(parts_.buffers.size());
+  return batch.fits(room);
 }
 
 bool Aggregator::make_room(Peer& peer, Room room) {

@@ -4,6 +4,7 @@
 // results of all batches that have no reply yet, in order.
 #pragma once
 
+#include <atomic>
 #include <vector>
 
 #include "net/active_messages.h"
@@ -56,6 +57,9 @@ class Aggregator {
   // The largest operation that is worth batching; 0 if batching is off.
   static std::size_t limit_for(const Network& network);
 
+  // The same for a put, which a long batch may take in pieces.
+  std::size_t put_limit() const { return put_limit_; }
+
   Aggregator(const WorkerParts& parts, ActiveMessages& messages);
 
   // Counts a small operation that has joined no batch yet, and says whether it should.
@@ -71,10 +75,25 @@ class Aggregator {
   // Follows an operation that left at once.
   void note_post() { bursts_.posted(now()); }
   // The program waits or pauses, so its next operation is a lone one.
-  void end_burst() { bursts_.end_run(); }
+  void end_burst() {
+    bursts_.end_run();
+    is_streaming_.store(false, std::memory_order_relaxed);
+  }
+  // The same, and the open batches leave.
+  void flush() {
+    end_burst();
+    if (has_open_batches()) send_all();
+  }
+  // Whether an operation has been batched since then. This needs no lock.
+  bool is_streaming() const { return is_streaming_.load(std::memory_order_relaxed); }
+  // Counts an operation if it is the peer's first in this burst, and the last burst was short.
+  bool count_if_first(OpenBatch& batch) { return bursts_.count_if_first(batch.streak_); }
 
   // Whether a fence has asked that the next entry be the batch's last. It forgets the request.
   static bool must_end(OpenBatch& batch) { return batch.writer_.resume(); }
+  // The same as OpenBatch::fits, but long puts may fill a long buffer. Short entries gain little
+  // from that, and would make a long buffer resident for each peer.
+  bool stretch(OpenBatch& batch, Room room) const;
   // Sees to it that the peer's batch is open and has room. Like the next two, it returns false if
   // the window is full or the pool is empty.
   bool make_room(Peer& peer, Room room);
@@ -96,7 +115,9 @@ class Aggregator {
 
   WorkerParts parts_;
   ActiveMessages& messages_;
+  std::size_t put_limit_;
   BurstDetector bursts_;
+  std::atomic<bool> is_streaming_{false};
   std::vector<Peer*> open_;  // Some of these may have been sent.
 };
 

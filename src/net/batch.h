@@ -27,7 +27,10 @@ class BatchWriter {
  public:
   BatchWriter() = default;
   explicit BatchWriter(std::byte* message)
-      : message_(message), next_(message + sizeof(Header)), limit_(message + message_capacity) {}
+      : message_(message),
+        next_(message + sizeof(Header)),
+        limit_(message + message_capacity),
+        end_(limit_) {}
 
   bool is_open() const { return message_ != nullptr; }
   std::span<std::byte> message() const { return {message_, next_}; }
@@ -40,10 +43,9 @@ class BatchWriter {
   // Nothing fits in a stopped batch, which makes the next entry take the slow path.
   void stop() { limit_ = next_; }
   // Returns whether it was stopped.
-  bool resume() {
-    return is_open() &&
-           std::exchange(limit_, message_ + message_capacity) != message_ + message_capacity;
-  }
+  bool resume() { return std::exchange(limit_, end_) != end_; }
+  // Lets it fill a longer buffer. It is not stopped.
+  void lengthen(std::size_t capacity) { limit_ = end_ = message_ + capacity; }
 
   void add_put(Location to, const void* from, std::size_t size, EntryKind kind = EntryKind::put) {
     assert(fits(Room::for_put(size)));
@@ -77,6 +79,7 @@ class BatchWriter {
   std::byte* message_ = nullptr;
   std::byte* next_ = nullptr;
   std::byte* limit_ = nullptr;
+  std::byte* end_ = nullptr;
   std::size_t result_room_ = body_capacity;
 };
 
@@ -96,5 +99,9 @@ class DeviceServer {
 // body_capacity bytes. Returns the size of the results, or nothing for a malformed batch.
 std::optional<std::size_t> apply_batch(std::span<const std::byte> body, const BatchTargets& targets,
                                        DeviceServer* device, std::byte* results);
+
+// Returns the old value, or nothing unless the body is one atomic that fetches, on host memory.
+std::optional<std::uint64_t> apply_lone_atomic(std::span<const std::byte> body,
+                                               const BatchTargets& targets);
 
 }  // namespace twill::net

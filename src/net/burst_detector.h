@@ -30,6 +30,14 @@ class BurstDetector {
   }
   std::uint64_t operations() const { return operations_; }
 
+  // The first of a run leaves at once whatever the time is.
+  bool count_if_first(Streak& streak) {
+    if (streak.run == run_ || streak.length >= long_streak) return false;
+    streak = {run_, 1, false};
+    ++operations_;
+    return true;
+  }
+
   // Counts an operation for which no batch is open, and says whether it should open one. One that
   // fetches is of no use before quiet, so it loses little by waiting.
   bool opens_batch(Streak& streak, bool fetches, Clock::time_point now) {

@@ -8,6 +8,7 @@ libcore_la_SOURCES += \
   src/net/counters.h \
   src/net/failure.cc src/net/failure.h \
   src/net/liveness.cc src/net/liveness.h \
+  src/net/lone_operations.cc src/net/lone_operations.h \
   src/net/message_ring.h \
   src/net/network.cc src/net/network.h \
   src/net/node_routes.cc src/net/node_routes.h \

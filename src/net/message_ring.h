@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <span>
 
 #include "net/wire.h"
@@ -18,21 +17,19 @@ class MessageRing {
   static constexpr std::size_t lanes = 64;
   static constexpr std::size_t inbox_size = lanes * slots * sizeof(MessageSlot);
 
-  // Where in an inbox the message goes that has this place in its sender's order.
-  static std::size_t offset_of(std::uint64_t lane, std::uint32_t order) {
-    return ((lane - 1) * slots + order % slots) * sizeof(MessageSlot);
+  // Where in an inbox the slot ends for the message that has this place in its sender's order.
+  static std::size_t end_of(std::uint64_t lane, std::uint32_t order) {
+    return ((lane - 1) * slots + order % slots + 1) * sizeof(MessageSlot);
   }
 
   MessageRing(std::byte* inbox, std::uint64_t lane, std::uint32_t order)
-      : next_(*reinterpret_cast<MessageSlot*>(inbox + offset_of(lane, order))) {}
+      : next_(reinterpret_cast<MessageSlot*>(inbox + end_of(lane, order))[-1]) {}
 
-  bool is_empty() const { return next_.check == 0; }
-  // The message, in `copy`, if all of it has landed. Its slot is then free again.
-  std::optional<std::span<const std::byte>> take(MessageSlot& copy) {
-    if (is_empty()) return std::nullopt;
-    copy = next_;
-    const auto message = copy.decode();
-    if (message) next_.check = 0;
+  bool is_empty() const { return next_.end.back() == 0; }
+  // The bytes stay until the sender is told that the message was handled.
+  std::span<const std::byte> take() {
+    const std::span<const std::byte> message = next_.message();
+    next_.end.back() = 0;
     return message;
   }
 

@@ -12,7 +12,7 @@ namespace twill::net {
 class Peer;
 
 struct Operation : fabric::Request {
-  enum class Kind : std::uint8_t { transfer, send, receive };
+  enum class Kind : std::uint8_t { transfer, send, receive, lone };
 
   Kind kind = Kind::transfer;
   Peer* peer = nullptr;

@@ -68,7 +68,7 @@ fabric::Target PeerTable::target(Peer& peer, Location at) {
   std::optional<fabric::RemoteRegion>& region = peer.regions_[index_of(at.segment)];
   if (!region) [[unlikely]]
     region = domain_.import_region(network_.field_of(peer.pe(), field_of(at.segment)));
-  return {peer.destination(), region->base + at.offset, region->key};
+  return peer.known_target(at);
 }
 
 }  // namespace twill::net

@@ -30,6 +30,12 @@ class Peer {
     return destination_;
   }
 
+  // PeerTable::target has been asked for this segment before.
+  fabric::Target known_target(Location at) const {
+    const fabric::RemoteRegion& region = *regions_[index_of(at.segment)];
+    return {destination(), region.base + at.offset, region.key};
+  }
+
   OpenBatch batch;
   PeerOrdering ordering;
   MessageStream messages;

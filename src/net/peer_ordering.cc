@@ -12,7 +12,7 @@ Ack PeerOrdering::send_batch(std::size_t size, Ack ack) {
   assert(open_);
   open_ = false;
   // A ping may come on top of a full window, and has no entries.
-  sizes_[sent_ % window] = static_cast<std::uint16_t>(sizes_[sent_ % window] + size);
+  sizes_[sent_ % window] = static_cast<std::uint32_t>(sizes_[sent_ % window] + size);
   unapplied_bytes_ += size;
   if (++sent_ - std::max(asked_, applied_) >= window / 2 ||
       (unapplied_bytes_ >= allowance_ / 2 && !awaits_ack()))

@@ -54,6 +54,9 @@ class PeerOrdering {
   // For a write whose landing nobody waits for.
   void post_other(Operation& operation);
   void complete(const Operation& operation);
+  // For a read that nothing else keeps track of, and has come back.
+  void prove_writes() { has_unproven_writes_ = false; }
+  bool has_transfers() const { return oldest_ != nullptr; }
   bool has_unproven_writes() const { return has_unproven_writes_; }
 
   // --- Fence. `fences` counts the worker's, and is shown before each operation joins no batch.
@@ -112,7 +115,7 @@ class PeerOrdering {
   std::uint64_t applied_ = 0;
   std::size_t allowance_ = 1024;  // Until the peer has told.
   std::size_t unapplied_bytes_ = 0;
-  std::array<std::uint16_t, window> sizes_{};  // Of the batches with entries, by number.
+  std::array<std::uint32_t, window> sizes_{};  // Of the batches with entries, by number.
   Detour detour_;
   WriteMarker lone_puts_;  // Spans those that are not acknowledged.
   std::uint64_t fences_seen_ = 0;

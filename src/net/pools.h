@@ -18,10 +18,15 @@ class BufferPool {
   // two PEs that flood each other both go on; and no reply leaves before its greeting.
   enum class Purpose : std::uint8_t { greeting = 0, reply = 2, own_operation = 18 };
 
-  explicit BufferPool(std::size_t count)
-      : memory_(Mapping::anonymous((count + 1) * message_capacity)) {
-    for (std::size_t i = count; i > 0; --i) free_.push_back(memory_.data() + i * message_capacity);
+  BufferPool(std::size_t count, std::size_t size)
+      : memory_(Mapping::anonymous((count + 1) * size)), size_(size) {
+    // Only the start of most long ones is ever touched.
+    if (size > message_capacity) madvise(memory_.data(), memory_.size(), MADV_NOHUGEPAGE);
+    for (std::size_t i = count; i > 0; --i) free_.push_back(memory_.data() + i * size);
   }
+
+  // Of each buffer.
+  std::size_t size() const { return size_; }
 
   void register_with(fabric::Endpoint& endpoint) {
     descriptor_ = endpoint.register_memory(memory_.bytes(), fabric::Exposure::local).descriptor;
@@ -52,9 +57,12 @@ class BufferPool {
 
   // For reads whose data nobody wants.
   std::span<std::byte> sink() const { return memory_.bytes().first(1); }
+  // For the one lone read.
+  std::byte* lone_buffer() const { return memory_.data() + 64; }
 
  private:
   Mapping memory_;
+  std::size_t size_;
   std::vector<Mapping> inboxes_;
   std::vector<std::byte*> free_;
   void* descriptor_ = nullptr;

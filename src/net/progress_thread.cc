@@ -112,7 +112,7 @@ class ProgressThread::Shift {
       sockets_.refresh();
     exact_fd_ = worker_.endpoint().wait_fd();
     if (std::exchange(had_traffic_, false)) {
-      attention_ = std::min(attention_ + 2, most_attention);
+      attention_ = std::min(2 * attention_ + 1, most_attention);
       held.release()->give_up_claim();
       longest_ = busy ? retry_interval : WakeUps::look_interval;
       return;

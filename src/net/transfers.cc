@@ -11,8 +11,6 @@ using Proof = PeerOrdering::Proof;
 // One piece is registered while those before it are on the wire.
 constexpr std::size_t registered_piece = 1 << 20;
 constexpr std::size_t most_registrations = 8;
-// An adapter cuts a write into packets from its start, which must therefore be a word's.
-constexpr std::size_t shortest_packet = 256;
 constexpr WriteMarker landed;
 
 }  // namespace

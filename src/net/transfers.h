@@ -39,6 +39,8 @@ class Transfers {
  public:
   // From here on, memory that is not registered is registered for the transfer, and not copied.
   static constexpr std::size_t least_registered = 64 << 10;
+  // An adapter cuts a write into packets from its start, which must therefore be a word's.
+  static constexpr std::size_t shortest_packet = 256;
 
   struct WriteOptions {
     bool wants_buffer_back;  // The caller would wait for it, so a short one is better copied.

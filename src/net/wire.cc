@@ -30,17 +30,6 @@ std::uint64_t digest_of(std::span<const std::uint64_t> words) {
   return digest;
 }
 
-constexpr std::uint64_t size_mask = 0xff;
-
-std::size_t size_in(const MessageSlot& slot) {
-  return std::min<std::size_t>(slot.check & size_mask, MessageSlot::capacity);
-}
-
-std::uint64_t check_of(const MessageSlot& slot, std::size_t size) {
-  const auto words = std::span(slot.words).first(round_up(size, word_size) / word_size);
-  return (digest_of(words) & ~size_mask) | size;
-}
-
 }  // namespace
 
 std::optional<Header> decode_header(std::span<const std::byte> message, std::uint64_t secret) {
@@ -73,24 +62,6 @@ void add_number(std::vector<std::byte>& card, Field field, std::uint64_t number)
 std::optional<std::uint64_t> decode_number(std::span<const std::byte> card, Field field) {
   const auto value = decode_field(card, field);
   return value ? decode_prefix<std::uint64_t>(*value) : std::nullopt;
-}
-
-MessageSlot MessageSlot::holding(std::span<const std::byte> message) {
-  assert(!message.empty() && message.size() <= capacity);
-  MessageSlot slot{};
-  std::memcpy(slot.words.data(), message.data(), message.size());
-  slot.check = check_of(slot, message.size());
-  return slot;
-}
-
-std::span<const std::byte> MessageSlot::used() const {
-  return std::as_bytes(std::span(this, 1)).first(word_size + round_up(size_in(*this), word_size));
-}
-
-std::optional<std::span<const std::byte>> MessageSlot::decode() const {
-  const std::size_t size = size_in(*this);
-  if (size == 0 || check != check_of(*this, size)) return std::nullopt;
-  return std::as_bytes(std::span(words)).first(size);
 }
 
 std::optional<CollectiveHeader> decode_collective_header(std::span<const std::byte> body) {

@@ -2,6 +2,7 @@
 // A decoder takes any bytes, and returns nothing for those that are not what it decodes.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include "base/handles.h"
+#include "fabric/capabilities.h"
 #include "memory/atomic.h"
 #include "memory/segment.h"
 
@@ -20,8 +22,10 @@ inline constexpr std::size_t word_size = sizeof(std::uint64_t);
 
 // --- Active messages: a Header, then a body.
 
-// The most that RxM sends in one piece.
+// The most that RxM sends in one piece, unless it is told otherwise.
 inline constexpr std::size_t message_capacity = 16384;
+// For a batch of long puts, where the provider takes as much.
+inline constexpr std::size_t long_batch_capacity = fabric::long_message_size;
 
 // Worker 0 is the one that a PE's contexts share, and the only one that serves its memory.
 class WorkerId {
@@ -46,6 +50,7 @@ enum class MessageKind : std::uint8_t {
   reply,       // What a batch fetched. With no body it is an acknowledgement.
   collective,  // A CollectiveHeader and a payload.
   overflow,    // The card of a region, for the receiver's long collective messages.
+  lone_atomic,
 };
 
 enum class Ack : bool { optional, wanted };
@@ -138,19 +143,50 @@ class Entry {
   const std::byte* payload_;
 };
 
-// --- A short active message in a ring slot at its receiver.
+// --- A short active message in a ring slot at its receiver. It is padded to whole words, and
+// written together with a seal, so that it ends with the slot. A stream lands the last byte last.
 
 struct MessageSlot {
   static constexpr std::size_t capacity = 120;
+  using Seal = std::array<std::uint8_t, word_size>;  // Its last byte is the message's size.
 
-  static MessageSlot holding(std::span<const std::byte> message);
-  // Only these bytes are written.
-  std::span<const std::byte> used() const;
-  // Nothing until all of it has landed.
-  std::optional<std::span<const std::byte>> decode() const;
+  // `message` has room behind it. Returns the bytes to write.
+  static std::span<const std::byte> seal(std::span<std::byte> message) {
+    const std::size_t padded = round_up(message.size(), word_size);
+    Seal seal{};
+    seal.back() = static_cast<std::uint8_t>(message.size());
+    std::memset(message.data() + message.size(), 0, word_size);
+    std::memcpy(message.data() + padded, seal.data(), sizeof seal);
+    return {message.data(), padded + sizeof seal};
+  }
 
-  std::uint64_t check;  // A digest of the message, above its size. Never 0.
-  std::array<std::uint64_t, capacity / word_size> words;
+  // Empty until all of it has landed.
+  std::span<const std::byte> message() const {
+    const std::size_t size = std::min<std::size_t>(end.back(), capacity);
+    return std::span(bytes).last(round_up(size, word_size)).first(size);
+  }
+
+  alignas(word_size) std::array<std::byte, capacity> bytes;
+  Seal end;
+};
+
+// --- A lone atomic, which stands outside the order of messages: a Header and one entry. The target
+// writes the old value to the start of the source's inbox.
+
+struct LoneRequest {
+  Header header;
+  std::uint64_t entry;
+  std::array<std::uint64_t, 2> operands;
+};
+
+// An adapter may store the two words in either order, so each has a bit that tells it is there.
+struct LoneReply {
+  static LoneReply of(std::uint64_t value) { return {value | 1, value << 1 | 1}; }
+  bool is_whole() const { return (high & low & 1) != 0; }
+  std::uint64_t value() const { return (high - 1) | low >> 1; }
+
+  std::uint64_t high = 0;
+  std::uint64_t low = 0;
 };
 
 // --- Collective messages.

@@ -13,6 +13,12 @@ std::size_t buffer_count(const Network& network) {
   return std::min<std::size_t>(network.usual_peers() + direct + 160, 4096);
 }
 
+// All PEs come to the same size. With many peers, batches are short anyway.
+std::size_t buffer_size(const Network& network) {
+  return network.capabilities().long_messages && buffer_count(network) <= 1000 ? long_batch_capacity
+                                                                               : message_capacity;
+}
+
 fabric::WaitDescriptor descriptor_for(const Network& network) {
   // The provider then polls its sockets one by one, which is the faster way while they are few.
   constexpr int few = 16;
@@ -30,7 +36,7 @@ Worker::Worker(const Network& network, unsigned index)
       is_shared_(index == 0),
       batch_limit_(Aggregator::limit_for(network)),
       lock_(network.settings().many_threads),
-      buffers_(buffer_count(network)),
+      buffers_(buffer_count(network), buffer_size(network)),
       domain_(network.choice(), static_cast<int>(network.usual_peers())),
       endpoint_(domain_, descriptor_for(network)),
       peers_(network, domain_),
@@ -40,7 +46,8 @@ Worker::Worker(const Network& network, unsigned index)
       transfers_(parts_),
       markers_(parts_, aggregator_),
       collectives_(parts_, messages_),
-      liveness_(parts_, aggregator_) {
+      liveness_(parts_, aggregator_),
+      lone_(parts_, is_shared_, messages_.lone_reply()) {
   // The provider pins pools for this worker, and as much again here for the workers of its peers.
   if (!is_shared_) endpoint_.reserve_pinned(2 * network.choice().pool_bytes);
 }
@@ -71,7 +78,6 @@ void Worker::set_wake_ups(const WakeUps* wake_ups) {
 
 void Worker::progress() {
   lock_.assert_held();
-  constexpr unsigned polls_between_clock_reads = 32;
   const unsigned polls = this->polls() + 1;
   polls_.store(polls, std::memory_order_relaxed);
   std::array<fabric::Completion, 16> completions;
@@ -82,11 +88,8 @@ void Worker::progress() {
       take_failure();
       break;
     }
-    for (const auto& completion : std::span(completions).first(static_cast<std::size_t>(count))) {
-      // Some providers report injected operations too.
-      if (completion.request != nullptr)
-        complete(*static_cast<Operation*>(completion.request), completion.size);
-    }
+    for (const auto& completion : std::span(completions).first(static_cast<std::size_t>(count)))
+      complete(completion);
   }
   if (messages_.has_retries()) [[unlikely]]
     messages_.retry();
@@ -103,17 +106,14 @@ void Worker::progress() {
 
 void Worker::progress_while_waiting() {
   lock_.assert_held();
-  if (std::exchange(operations_at_poll_, aggregator_.operations()) == aggregator_.operations()) {
-    aggregator_.end_burst();
-    aggregator_.send_all();
-  }
+  if (std::exchange(operations_at_poll_, aggregator_.operations()) == aggregator_.operations())
+    aggregator_.flush();
   progress();
 }
 
 bool Worker::serve() {
   lock_.assert_held();
-  aggregator_.end_burst();
-  aggregator_.send_all();
+  aggregator_.flush();
   progress();
   tick();
   return has_work();
@@ -127,17 +127,22 @@ bool Worker::may_sleep() {
 
 bool Worker::has_work() const {
   return messages_.has_retries() || markers_.has_withdrawals() ||
-         operations_.in_use() > ActiveMessages::receive_buffers;
+         operations_.in_use() > messages_.receive_buffers();
 }
 
-void Worker::complete(Operation& operation, std::size_t size) {
+void Worker::complete(const fabric::Completion& completion) {
+  // Some providers report injected operations too.
+  if (completion.request == nullptr) return;
+  auto& operation = *static_cast<Operation*>(completion.request);
   switch (operation.kind) {
     case Operation::Kind::transfer:
       return transfers_.on_completed(operation);
     case Operation::Kind::send:
       return messages_.on_sent(operation);
     case Operation::Kind::receive:
-      return messages_.on_received(operation, size);
+      return messages_.on_received(operation, completion.size);
+    case Operation::Kind::lone:
+      return lone_.on_completed();
   }
 }
 

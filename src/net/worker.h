@@ -8,6 +8,7 @@
 #include <atomic>
 
 #include "net/collective_channel.h"
+#include "net/lone_operations.h"
 #include "net/peer.h"
 #include "net/transfers.h"
 #include "net/worker_lock.h"
@@ -27,6 +28,7 @@ class Worker final : private MessageHandler {
   unsigned polls() const { return polls_.load(std::memory_order_relaxed); }
   // Whether it has had traffic lately, so that a thread that waits elsewhere should poll it too.
   bool is_active() const { return is_active_.load(std::memory_order_relaxed); }
+  bool is_streaming() const TWILL_UNCHECKED { return aggregator_.is_streaming(); }
   // The next poll sends the open batches and audits the peers.
   void request_tick() { tick_due_.store(true, std::memory_order_relaxed); }
 
@@ -38,6 +40,7 @@ class Worker final : private MessageHandler {
   WriteMarkers& markers() { return lock_.assert_held(), markers_; }
   CollectiveChannel& collectives() { return lock_.assert_held(), collectives_; }
   Liveness& liveness() { return lock_.assert_held(), liveness_; }
+  LoneOperations& lone() { return lock_.assert_held(), lone_; }
   Counters counters();
   std::uint64_t messages_received() const {
     return lock_.assert_held(), counters_[Counter::messages_received];
@@ -52,6 +55,23 @@ class Worker final : private MessageHandler {
   void progress();
   // For a caller that waits or tests: the open batches leave, unless it keeps adding to them.
   void progress_while_waiting();
+  // The same for one that waits for a lone operation: most calls look only for a completion.
+  // Returns whether the lone read has come back.
+  [[gnu::always_inline]] bool poll_briefly() {
+    lock_.assert_held();
+    const unsigned polls = this->polls() + 1;
+    if (polls % polls_between_clock_reads == 0) [[unlikely]] {
+      progress_while_waiting();
+      return lone_.take_completion();
+    }
+    polls_.store(polls, std::memory_order_relaxed);
+    fabric::Completion completion;
+    const int count = endpoint_.poll({&completion, 1});
+    if (count == 1 && lone_.is_read(completion)) [[likely]]
+      return true;
+    if (count != 0) count < 0 ? take_failure() : complete(completion);
+    return false;
+  }
   // What is done for a program that stays away. Returns whether work is left that no event from the
   // provider will bring to mind.
   bool serve();
@@ -59,9 +79,11 @@ class Worker final : private MessageHandler {
   bool may_sleep();
 
  private:
+  static constexpr unsigned polls_between_clock_reads = 32;
+
   Outcome handle(Peer& source, MessageKind kind, std::span<const std::byte> body,
                  std::byte* reply) override;
-  void complete(Operation& operation, std::size_t size) TWILL_REQUIRES(lock_);
+  void complete(const fabric::Completion& completion) TWILL_REQUIRES(lock_);
   void take_failure() TWILL_REQUIRES(lock_);
   void keep_time() TWILL_REQUIRES(lock_);
   void tick() TWILL_REQUIRES(lock_);
@@ -89,6 +111,7 @@ class Worker final : private MessageHandler {
   WriteMarkers markers_ TWILL_GUARDED_BY(lock_);
   CollectiveChannel collectives_ TWILL_GUARDED_BY(lock_);
   Liveness liveness_ TWILL_GUARDED_BY(lock_);
+  LoneOperations lone_ TWILL_GUARDED_BY(lock_);
 
   const WakeUps* wake_ups_ TWILL_GUARDED_BY(lock_) = nullptr;
   std::uint64_t operations_at_poll_ TWILL_GUARDED_BY(lock_) = 0;

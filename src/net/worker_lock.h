@@ -36,6 +36,22 @@ class TWILL_CAPABILITY WorkerLock {
       mutex_.unlock();
   }
 
+  // A way in that is open only while no other thread may use the worker, and its way out.
+  bool enter_alone() {
+    inside_.store(true, std::memory_order_relaxed);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (obstacles_.load(std::memory_order_acquire) != 0) [[unlikely]] {
+      inside_.store(false, std::memory_order_release);
+      return false;
+    }
+    note_held(true);
+    return true;
+  }
+  void leave_alone() {
+    note_held(false);
+    inside_.store(false, std::memory_order_release);
+  }
+
   // For a thread that only wants to poll: false if another thread is at it, or has real work.
   bool try_lock();
   void assert_held() const TWILL_ASSERTS_HELD { assert(is_held_); }

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "coll/group.h"
+#include "comm/express.h"
 #include "runtime/active_sets.h"
 #include "runtime/contexts.h"
 #include "runtime/device_heap.h"
@@ -74,6 +75,7 @@ class Runtime {
   comm::Router router_;
   comm::Bounds bounds_;
   comm::Context default_context_;
+  std::optional<comm::Express> express_;
   Watchdog watchdog_;
   coll::Slots slots_;
   coll::Site site_;
@@ -87,5 +89,7 @@ class Runtime {
 
 // Null while the library is not initialised.
 inline constinit Runtime* current = nullptr;
+// Null unless lone operations of the default context may take it.
+inline constinit std::atomic<comm::Express*> express = nullptr;
 
 }  // namespace twill::runtime

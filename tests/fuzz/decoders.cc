@@ -96,7 +96,10 @@ void check_batch(Input body, bool has_device) {
   CheckedDevice device;
   static Bytes results(body_capacity);
 
+  // What it takes is a batch too.
+  const bool is_lone = apply_lone_atomic(body, segments).has_value();
   const auto size = apply_batch(body, segments, has_device ? &device : nullptr, results.data());
+  require(!is_lone || size == 4 || size == 8, "a lone atomic fetches one word");
   require(size.value_or(0) <= body_capacity, "the results fit in a reply");
   const bool is_malformed = !size && !device.has_refused;
   require(!is_malformed || !device.was_used, "a malformed batch does not reach the device");
@@ -111,18 +114,19 @@ void check_batch(Input body, bool has_device) {
 
 void check_ring_slot(Input input) {
   auto slot = filled_from<MessageSlot>(input);
-  require(slot.used().size() <= sizeof slot, "the used bytes lie in the slot");
-  MessageSlot copy{};
-  MessageRing ring(reinterpret_cast<std::byte*>(&slot), 1, 0);
-  if (const auto message = ring.take(copy)) {
-    require(lies_in(*message, copy.used()) && ring.is_empty(), "a message is taken once");
-  } else {
-    require(slot.check == filled_from<std::uint64_t>(input), "a partial message stays");
-  }
+  const auto bytes = std::as_writable_bytes(std::span(&slot, 1));
+  MessageRing ring(bytes.data(), 1, 0);
+  require(ring.is_empty() || lies_in(ring.take(), slot.bytes), "a message lies in its slot");
+  require(ring.is_empty(), "a message is taken once");
 
   if (input.empty() || input.size() > MessageSlot::capacity) return;
-  slot = MessageSlot::holding(input);
-  require(std::ranges::equal(slot.decode().value_or(Input()), input), "a message survives a slot");
+  std::array<std::byte, sizeof slot> buffer{};
+  std::ranges::copy(input, buffer.begin());
+  const Input sealed = MessageSlot::seal(std::span(buffer).first(input.size()));
+  std::ranges::copy(sealed.first(sealed.size() - 1), bytes.last(sealed.size()).begin());
+  require(ring.is_empty(), "a partial message stays");
+  bytes.back() = sealed.back();
+  require(std::ranges::equal(ring.take(), input), "a message survives a slot");
 }
 
 class CollectiveReceiver {

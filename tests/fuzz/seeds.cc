@@ -84,7 +84,7 @@ std::vector<Bytes> make_seeds() {
   const Header header{secret, WorkerId(3), 1, 2, 3, MessageKind::batch, Ack::wanted};
   const auto header_bytes = std::as_bytes(std::span(&header, 1));
   std::vector seeds{seed_for(Decoder::header, header_bytes), seed_for(Decoder::card, card()),
-                    seed_for(Decoder::ring_slot, MessageSlot::holding(header_bytes).used()),
+                    seed_for(Decoder::ring_slot, header_bytes),
                     seed_for(Decoder::collectives, collective_events())};
   for (const SegmentId segment :
        {SegmentId::heap, SegmentId::relocated_constants, SegmentId::device_heap})

@@ -49,6 +49,33 @@ Pe::Pe(Job& job, int number, const Shape& shape)
   context_.pes = comm::PeSet(0, 1, job.size());
 }
 
+void Pe::put(Context& context, Location to, const void* from, std::size_t size, int pe, Mode mode) {
+  comm::Express* const express = express_for(context);
+  if (express == nullptr || !express->expects_put() || !express->takes(size) ||
+      !express->put(node_.segments().address(to), from, size, pe))
+    router_.put(context, to, from, size, pe, mode);
+}
+
+void Pe::get(Context& context, void* to, Location from, std::size_t size, int pe) {
+  comm::Express* const express = express_for(context);
+  if (express == nullptr || !express->takes(size) ||
+      !express->get(to, node_.segments().address(from), size, pe))
+    router_.get(context, to, from, size, pe, Mode::blocking);
+}
+
+std::uint64_t Pe::fetch(Context& context, Location at, const Atomic& atomic, int pe) {
+  comm::Express* const express = express_for(context);
+  std::uint64_t old = 0;
+  return express != nullptr && express->fetch(node_.segments().address(at), atomic, pe, old)
+             ? old
+             : router_.fetch(context, at, atomic, pe);
+}
+
+void Pe::quiet(Context& context) {
+  comm::Express* const express = express_for(context);
+  if (express == nullptr || !express->quiet()) router_.quiet(context);
+}
+
 coll::Group& Pe::world() {
   if (!world_) world_.emplace(site_, context_.pes, 1);
   return *world_;
@@ -91,7 +118,11 @@ Job::Job(const Profile& profile, std::uint64_t seed, const Shape& shape)
                                    .first_card(std::array{SegmentId::heap, SegmentId::status});
     cards.insert(cards.end(), card.begin(), card.end());
   }
-  for (Pe& each : pes_) each.workers().network().add_cards(cards);
+  for (Pe& each : pes_) {
+    each.workers().network().add_cards(cards);
+    if (net::LoneOperations::suit(each.workers().network()))
+      each.express_.emplace(each.workers(), each.context_);
+  }
 }
 
 // After a failure, endpoints would otherwise be left open.
@@ -113,7 +144,7 @@ void Job::look_after(Pe& pe) {
   for (std::size_t index = 0; index < pe.workers().size(); ++index) {
     net::Worker& worker = pe.workers()[index];
     worker.request_tick();
-    if (pe.polls_at_look_[index] == worker.polls()) {
+    if (pe.polls_at_look_[index] == worker.polls() && !worker.lock().is_held_by_program()) {
       comm::with_lock(worker, std::mem_fn(&net::Worker::serve));
       served = served || index == 0;
     }

@@ -12,6 +12,7 @@ check_PROGRAMS += tests/sim/sim_tests
 tests_sim_sim_tests_SOURCES = \
   tests/model/program.h \
   tests/sim/collective_test.cc \
+  tests/sim/express_test.cc \
   tests/sim/failure_test.cc \
   tests/sim/model_test.cc \
   tests/sim/ordering_test.cc \

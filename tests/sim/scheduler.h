@@ -40,6 +40,7 @@ class Scheduler final : public twill::Scheduler {
   void fail(const std::string& cause);
 
   // These two are for a fiber.
+  bool is_in_fiber() const { return current_ != nullptr; }
   void sleep(Duration time);
   void yield() override;
 
