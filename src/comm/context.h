@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -52,7 +53,7 @@ class TouchedPes {
     if (count_ == list_.size()) list_.resize(2 * count_ + 8);
   }
   // Whether one may be added without that.
-  bool has_room() const { return list_.data() + count_ != std::to_address(list_.end()); }
+  bool has_room() const { return count_ != list_.size(); }
   void add(int pe) {
     if (std::exchange(is_listed_[static_cast<unsigned>(pe)], 1) != 0) return;
     list_[count_++] = pe;
@@ -71,8 +72,17 @@ class TouchedPes {
     count_ = kept;
     any_.store(kept != 0, std::memory_order_release);
   }
-  void remove_only(int pe) {
-    is_listed_[static_cast<unsigned>(pe)] = 0;
+  // For a list of none, and of one.
+  void add_first(int pe) {
+    assert(count_ == 0);
+    list_.front() = pe;
+    count_ = 1;
+    is_listed_[static_cast<unsigned>(pe)] = 1;
+    any_.store(true, std::memory_order_relaxed);
+  }
+  void remove_only() {
+    assert(count_ == 1);
+    is_listed_[static_cast<unsigned>(list_.front())] = 0;
     count_ = 0;
     any_.store(false, std::memory_order_release);
   }

@@ -1,6 +1,6 @@
 // The express path: a context's short, lone operations on an adapter, with none of the general
-// path's decisions. Each call returns false, having changed nothing, unless its case is the plain
-// one; the caller then takes the general path, which also names any mistake.
+// path's decisions. Each call returns false unless its case is the plain one; the caller then takes
+// the general path, which also names any mistake or failure.
 //
 // Invariant: one thread at a time uses it. The worker's lock keeps out all others.
 #pragma once
@@ -12,32 +12,38 @@ namespace twill::comm {
 class Express {
  public:
   // The network suits lone operations, no PE is reached by two paths, and no buffer is a GPU's.
-  Express(Workers& workers, Context& context);
+  void open(Workers& workers, Context& context);
+  void close() { pes_ = 0; }
 
-  // A look that costs a stream of batched puts little.
-  bool expects_put() const { return !worker_.is_streaming(); }
+  // The other calls are for a PE that it reaches, and for a word or a size that it takes.
+  bool reaches(int pe) const {
+    return static_cast<unsigned>(pe) < pes_.load(std::memory_order_relaxed);
+  }
   bool takes(std::size_t size) const { return size - 1 < longest_; }
 
-  // `size` is that of a word, or one that it takes.
-  [[gnu::always_inline]] bool put(const void* dest, const void* source, std::size_t size, int pe) {
+  // Whether the last use of the worker was a quiet here, which spares a put all other checks.
+  bool is_after_quiet() const { return worker_->lock().memo() == this; }
+  [[gnu::always_inline]] bool put_after_quiet(const void* dest, const void* source,
+                                              std::size_t size, int pe) {
     const auto post = [&](net::Worker & worker, net::Peer & peer, Location to)
         __attribute__((always_inline)) {
-      if (context_.in_session() || !context_.touched.has_room() ||
-          !worker.aggregator().count_if_first(peer.batch) ||
-          !net::LoneOperations::put(worker.endpoint(), peer, to,
-                                    {static_cast<const std::byte*>(source), size}))
-        return Outcome::refused;
-      context_.touched.add(pe);
-      return Outcome::done;
+      context_->touched.add_first(pe);
+      worker.lock().set_memo(&peer);
+      return write(worker, peer, to, source, size);
     };
     return with_lane(dest, size, pe, post) == Outcome::done;
   }
 
+  // A look that costs a stream of batched puts little.
+  bool expects_put() const { return !worker_->is_streaming(); }
+  bool put(const void* dest, const void* source, std::size_t size, int pe);
+
   [[gnu::always_inline]] bool get(void* dest, const void* source, std::size_t size, int pe) {
-    const Outcome outcome = with_lane(
-        source, size, pe,
-        [&](net::Worker & worker, net::Peer & peer, Location from)
-            __attribute__((always_inline)) { return read(worker, peer, from, size); });
+    const auto fetch = [&](net::Worker & worker, net::Peer & peer, Location from)
+        __attribute__((always_inline)) {
+      return peer.ordering.has_batches() ? Outcome::refused : read(worker, peer, from, size);
+    };
+    const Outcome outcome = with_lane(source, size, pe, fetch);
     if (outcome == Outcome::refused) return false;
     if (outcome == Outcome::pending) await_read(pe);
     shm::copy(dest, fetched_, size);
@@ -49,14 +55,15 @@ class Express {
                                     std::uint64_t& old) {
     const auto ask = [&](net::Worker & worker, net::Peer & peer, Location at)
         __attribute__((always_inline)) {
-      if (!peer.messages.is_known_there() ||
+      if (peer.ordering.has_batches() || !peer.messages.is_known_there() ||
           !worker.lone().ask(worker.endpoint(), peer, at, atomic))
         return Outcome::refused;
-      for (int polls = 0; polls < brief_polls; ++polls) {
+      while (worker.count_brief_poll()) {
         worker.poll_briefly();
-        const net::LoneReply reply = worker.lone().reply();
-        old = reply.value();
-        if (reply.is_whole()) return Outcome::done;
+        if (const net::LoneReply reply = worker.lone().reply(); reply.is_whole()) {
+          old = reply.value();
+          return Outcome::done;
+        }
       }
       return Outcome::pending;
     };
@@ -68,18 +75,21 @@ class Express {
   // For a context that has only written to one PE, from buffers that are free again. If the proof
   // is slow to come, the general path waits for it.
   [[gnu::always_inline]] bool quiet() {
-    net::Worker& worker = worker_;
+    net::Worker& worker = *worker_;
     if (!worker.lock().enter_alone()) return false;
     const Leaving leaving{worker.lock()};
     shm::complete_stores();
-    return flush(worker);
+    if (worker.lock().memo() == this) return true;
+    auto* peer = static_cast<net::Peer*>(worker.lock().memo());
+    if (peer == nullptr && (peer = only_written_peer()) == nullptr) return false;
+    if (read(worker, *peer, {SegmentId::status, 0}, 1) != Outcome::done) return false;
+    context_->touched.remove_only();
+    worker.lock().set_memo(this);
+    return true;
   }
 
  private:
   enum class Outcome : std::uint8_t { refused, done, pending };
-
-  // Some round trips of an adapter. Then comes the general wait, which yields and watches.
-  static constexpr int brief_polls = 128;
 
   struct Leaving {
     ~Leaving() { lock.leave_alone(); }
@@ -87,12 +97,14 @@ class Express {
   };
 
   struct Range {
-    const std::byte* start = nullptr;
+    std::uintptr_t start = 0;
     std::size_t size = 0;
+    std::size_t word_limit = 0;  // A word that starts below this ends in the range.
 
-    bool holds(const void* address, std::size_t bytes, std::size_t& offset) const {
-      offset = reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(start);
-      return offset < size && offset + bytes <= size;
+    [[gnu::always_inline]] bool holds(const void* address, std::size_t bytes,
+                                      std::size_t& offset) const {
+      offset = reinterpret_cast<std::uintptr_t>(address) - start;
+      return offset < word_limit && (bytes <= net::word_size || offset + bytes <= size);
     }
   };
 
@@ -104,18 +116,25 @@ class Express {
       at.segment = SegmentId::globals;
       if (!globals_.holds(address, size, at.offset)) return Outcome::refused;
     }
-    if (static_cast<unsigned>(pe) >= pes_) return Outcome::refused;
     net::Peer* const peer = lanes_[static_cast<unsigned>(pe)];
-    net::Worker& worker = worker_;
+    net::Worker& worker = *worker_;
     if (peer == nullptr || !worker.lock().enter_alone()) return Outcome::refused;
     const Leaving leaving{worker.lock()};
-    return peer->ordering.has_batches() ? Outcome::refused : use(worker, *peer, at);
+    return use(worker, *peer, at);
+  }
+
+  [[gnu::always_inline]] static Outcome write(net::Worker& worker, net::Peer& peer, Location to,
+                                              const void* source, std::size_t size) {
+    return net::LoneOperations::put(worker.endpoint(), peer, to,
+                                    {static_cast<const std::byte*>(source), size})
+               ? Outcome::done
+               : Outcome::refused;
   }
 
   [[gnu::always_inline]] static Outcome read(net::Worker& worker, net::Peer& peer, Location from,
                                              std::size_t size) {
     if (!worker.lone().read(worker.endpoint(), peer, from, size)) return Outcome::refused;
-    for (int polls = 0; polls < brief_polls; ++polls) {
+    while (worker.count_brief_poll()) {
       if (!worker.poll_briefly()) continue;
       peer.ordering.prove_writes();
       return Outcome::done;
@@ -124,32 +143,20 @@ class Express {
     return Outcome::pending;
   }
 
-  [[gnu::always_inline]] bool flush(net::Worker& worker) {
-    const std::span<const int> pes = context_.touched.list();
-    if (pes.size() != 1) return false;
-    const int pe = pes.front();
-    net::Peer* const peer = lanes_[static_cast<unsigned>(pe)];
-    if (peer == nullptr || peer->ordering.has_batches() || peer->ordering.has_transfers() ||
-        !peer->ordering.has_unproven_writes() ||
-        read(worker, *peer, {SegmentId::status, 0}, 1) != Outcome::done)
-      return false;
-    context_.touched.remove_only(pe);
-    worker.aggregator().end_burst();
-    return true;
-  }
-
+  net::Peer* only_written_peer() const;
   [[gnu::cold]] void await_read(int pe);
   [[gnu::cold]] std::uint64_t await_reply(int pe);
 
-  Workers& workers_;
-  net::Worker& worker_;
-  Context& context_;
-  net::Peer* const* lanes_;
-  unsigned pes_;
-  std::size_t longest_;
-  const std::byte* fetched_;
+  std::atomic<unsigned> pes_{0};
   Range heap_;
   Range globals_;
+  net::Peer* const* lanes_ = nullptr;
+  // Its lock's memo is this object if the context is quiet, or the peer of its one put since then.
+  net::Worker* worker_ = nullptr;
+  Workers* workers_ = nullptr;
+  Context* context_ = nullptr;
+  std::size_t longest_ = 0;
+  const std::byte* fetched_ = nullptr;
 };
 
 }  // namespace twill::comm

@@ -94,26 +94,30 @@ class Endpoint {
   // Each returns false if the provider asks to be called again after progress. Injected
   // operations have copied their data on return, and give no completion.
   bool inject_write(Target to, std::span<const std::byte> data) {
-    assert(data.size() <= domain_.capabilities().inject_size);
-    return accepted(calls_.inject_write(endpoint_.get(), data.data(), data.size(), to.peer.entry,
-                                        to.address, to.key),
-                    "fi_inject_write", to.peer.pe);
+    return accepted(post_inject_write(to, data), "fi_inject_write", to.peer.pe);
   }
   bool write(Piece piece, void* descriptor, Confirm confirm, Request& request);
   // On a stream: several writes to one PE for the price of one. They land in turn.
   bool write_pieces(std::span<const Piece> pieces, Confirm confirm, Request& request);
   bool read(Target from, std::span<std::byte> data, void* descriptor, Request& request) {
-    return accepted(calls_.read(endpoint_.get(), data.data(), data.size(), descriptor,
-                                from.peer.entry, from.address, from.key, &request),
-                    "fi_read", from.peer.pe);
+    return accepted(post_read(from, data, descriptor, request), "fi_read", from.peer.pe);
   }
   bool inject(Destination to, std::span<const std::byte> message) {
-    assert(message.size() <= domain_.capabilities().inject_size);
-    return accepted(calls_.inject(endpoint_.get(), message.data(), message.size(), to.entry),
-                    "fi_inject", to.pe);
+    return accepted(post_inject(to, message), "fi_inject", to.pe);
   }
   bool send(Destination to, std::span<const std::byte> message, void* descriptor, Request& request);
   bool receive(std::span<std::byte> buffer, void* descriptor, Request& request);
+
+  // These return false for a failure too, which their namesakes would then report.
+  bool try_inject_write(Target to, std::span<const std::byte> data) {
+    return counted(post_inject_write(to, data));
+  }
+  bool try_read(Target from, std::span<std::byte> data, void* descriptor, Request& request) {
+    return counted(post_read(from, data, descriptor, request));
+  }
+  bool try_inject(Destination to, std::span<const std::byte> message) {
+    return counted(post_inject(to, message));
+  }
 
   // Makes progress. Returns the completions, or -1 when take_failure has something to tell.
   int poll(std::span<Completion> completions) {
@@ -143,13 +147,30 @@ class Endpoint {
   Bytes card_of(fid_mr* registration, const void* start) const;
   bool write_message(std::span<const Piece> pieces, void* descriptor, Confirm confirm,
                      Request& request);
-  [[gnu::always_inline]] bool accepted(ssize_t status, const char* call, int pe) {
-    if (status < 0) [[unlikely]] {
-      if (status != -EAGAIN) refuse(status, call, pe);
+  ssize_t post_inject_write(Target to, std::span<const std::byte> data) const {
+    assert(data.size() <= domain_.capabilities().inject_size);
+    return calls_.inject_write(endpoint_.get(), data.data(), data.size(), to.peer.entry, to.address,
+                               to.key);
+  }
+  ssize_t post_read(Target from, std::span<std::byte> data, void* descriptor,
+                    Request& request) const {
+    return calls_.read(endpoint_.get(), data.data(), data.size(), descriptor, from.peer.entry,
+                       from.address, from.key, &request);
+  }
+  ssize_t post_inject(Destination to, std::span<const std::byte> message) const {
+    assert(message.size() <= domain_.capabilities().inject_size);
+    return calls_.inject(endpoint_.get(), message.data(), message.size(), to.entry);
+  }
+  bool counted(ssize_t status) {
+    if (status < 0) [[unlikely]]
       return false;
-    }
     ++posted_;
     return true;
+  }
+  bool accepted(ssize_t status, const char* call, int pe) {
+    if (status < 0 && status != -EAGAIN) [[unlikely]]
+      refuse(status, call, pe);
+    return counted(status);
   }
   [[noreturn]] void refuse(ssize_t status, const char* call, int pe) const;
 

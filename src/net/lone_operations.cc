@@ -32,19 +32,12 @@ void LoneOperations::add_lane(Peer& peer) {
   lanes_[static_cast<unsigned>(peer.pe())] = &peer;
 }
 
-void LoneOperations::track_read() {
-  assert(!is_tracked_ && !has_completed_);
-  is_tracked_ = true;
-  read_.peer->ordering.post_read(read_);
-}
+void LoneOperations::track_read() { read_.peer->ordering.post_read(read_); }
 
+// Only a brief poll sees the completion of a read that is not tracked.
 void LoneOperations::on_completed() {
   read_.peer->life.hear();
-  if (std::exchange(is_tracked_, false)) {
-    read_.peer->ordering.complete(read_);
-  } else {
-    has_completed_ = true;
-  }
+  read_.peer->ordering.complete(read_);
 }
 
 }  // namespace twill::net

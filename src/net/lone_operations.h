@@ -27,19 +27,19 @@ class LoneOperations {
   std::size_t longest() const { return longest_; }
 
   // --- These are for the heap and the first piece of globals. Each returns false if the provider
-  // has refused. They take the endpoint, which saves finding it.
+  // has refused, for any cause. They take the endpoint, which saves finding it.
   [[gnu::always_inline]] static bool put(fabric::Endpoint& endpoint, Peer& peer, Location to,
                                          std::span<const std::byte> data) {
-    if (!endpoint.inject_write(peer.known_target(to), data)) return false;
+    // If it is refused, these cost a read at most.
     peer.ordering.inject_write();
     peer.life.note_sent(Ack::optional);
-    return true;
+    return endpoint.try_inject_write(peer.known_target(to), data);
   }
   // The data comes to `fetched`.
   [[gnu::always_inline]] bool read(fabric::Endpoint& endpoint, Peer& peer, Location from,
                                    std::size_t size) {
     read_.peer = &peer;
-    return endpoint.read(peer.known_target(from), {fetched_, size}, descriptor_, read_);
+    return endpoint.try_read(peer.known_target(from), {fetched_, size}, descriptor_, read_);
   }
   [[gnu::always_inline]] bool ask(fabric::Endpoint& endpoint, Peer& peer, Location at,
                                   const Atomic& atomic) {
@@ -47,9 +47,9 @@ class LoneOperations {
     request_.operands[0] = atomic.operand;
     if (atomic.op == AtomicOp::compare_swap) request_.operands[1] = atomic.expected;
     reply_ = {};
-    return endpoint.inject(peer.destination(),
-                           std::as_bytes(std::span(&request_, 1))
-                               .first(sizeof(Header) + Room::for_atomic(atomic, true).entry));
+    return endpoint.try_inject(peer.destination(),
+                               std::as_bytes(std::span(&request_, 1))
+                                   .first(sizeof(Header) + Room::for_atomic(atomic, true).entry));
   }
 
   const std::byte* fetched() const { return fetched_; }
@@ -62,8 +62,6 @@ class LoneOperations {
   // Makes the read one of its peer's transfers, for a caller that lets go of the lock.
   void track_read();
   void on_completed();
-  // Whether a read that is not tracked has completed since the last call.
-  bool take_completion() { return std::exchange(has_completed_, false); }
 
  private:
   void add_lane(Peer& peer);
@@ -74,8 +72,6 @@ class LoneOperations {
   std::byte* fetched_;
   void* descriptor_;
   Operation read_;
-  bool is_tracked_ = false;
-  bool has_completed_ = false;
   LoneRequest request_{};
   LoneReply& reply_;
 };

@@ -55,21 +55,22 @@ class Worker final : private MessageHandler {
   void progress();
   // For a caller that waits or tests: the open batches leave, unless it keeps adding to them.
   void progress_while_waiting();
-  // The same for one that waits for a lone operation: most calls look only for a completion.
+  // For a caller that waits for a lone operation: whether its next poll may be a brief one, which
+  // only takes a completion. Some round trips of an adapter pass between those that may not.
+  [[gnu::always_inline]] bool count_brief_poll() {
+    const unsigned polls = this->polls() + 1;
+    if (polls % (8 * polls_between_clock_reads) == 0) [[unlikely]]
+      return false;
+    polls_.store(polls, std::memory_order_relaxed);
+    return true;
+  }
   // Returns whether the lone read has come back.
   [[gnu::always_inline]] bool poll_briefly() {
     lock_.assert_held();
-    const unsigned polls = this->polls() + 1;
-    if (polls % polls_between_clock_reads == 0) [[unlikely]] {
-      progress_while_waiting();
-      return lone_.take_completion();
-    }
-    polls_.store(polls, std::memory_order_relaxed);
-    fabric::Completion completion;
-    const int count = endpoint_.poll({&completion, 1});
-    if (count == 1 && lone_.is_read(completion)) [[likely]]
-      return true;
-    if (count != 0) count < 0 ? take_failure() : complete(completion);
+    const int count = endpoint_.poll({&brief_, 1});
+    if (count == 1 && lone_.is_read(brief_)) return true;
+    if (count != 0) [[unlikely]]
+      count < 0 ? take_failure() : complete(brief_);
     return false;
   }
   // What is done for a program that stays away. Returns whether work is left that no event from the
@@ -112,6 +113,7 @@ class Worker final : private MessageHandler {
   CollectiveChannel collectives_ TWILL_GUARDED_BY(lock_);
   Liveness liveness_ TWILL_GUARDED_BY(lock_);
   LoneOperations lone_ TWILL_GUARDED_BY(lock_);
+  fabric::Completion brief_ TWILL_GUARDED_BY(lock_){};
 
   const WakeUps* wake_ups_ TWILL_GUARDED_BY(lock_) = nullptr;
   std::uint64_t operations_at_poll_ TWILL_GUARDED_BY(lock_) = 0;

@@ -26,6 +26,7 @@ class TWILL_CAPABILITY WorkerLock {
     if (obstacles_.load(std::memory_order_acquire) != 0) [[unlikely]]
       lock_slowly();
     note_held(true);
+    set_memo(nullptr);
   }
 
   void unlock() {
@@ -51,6 +52,10 @@ class TWILL_CAPABILITY WorkerLock {
     note_held(false);
     inside_.store(false, std::memory_order_release);
   }
+
+  // What the last holder knew of the worker. It is forgotten when another comes by lock().
+  void* memo() const { return memo_.load(std::memory_order_relaxed); }
+  void set_memo(void* memo) { memo_.store(memo, std::memory_order_relaxed); }
 
   // For a thread that only wants to poll: false if another thread is at it, or has real work.
   bool try_lock();
@@ -89,6 +94,7 @@ class TWILL_CAPABILITY WorkerLock {
 
   std::atomic<unsigned> obstacles_;
   std::atomic<bool> inside_{false};
+  std::atomic<void*> memo_{nullptr};
   bool holds_mutex_ = false;
   [[maybe_unused]] bool is_held_ = false;
   std::atomic<int> contenders_{0};

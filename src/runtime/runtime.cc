@@ -51,7 +51,7 @@ Runtime::~Runtime() {
 }
 
 void Runtime::stop() {
-  express = nullptr;
+  express.close();
   fast_path.pes = 0;
   fast_path.pes_for_buffers = 0;
   fast_path.memory_only = false;
@@ -79,7 +79,7 @@ void Runtime::open_fast_path() {
   fast_path.reads_poll = paths_.workers != nullptr || paths_.job_map.crowded;
   if (fast_path.pes != 0 && !paths_.are_split() && paths_.workers != nullptr &&
       net::LoneOperations::suit(paths_.workers->network()))
-    express = &express_.emplace(*paths_.workers, default_context_);
+    express.open(*paths_.workers, default_context_);
 }
 
 void Runtime::leave(Watchdog::Phase phase) {
@@ -101,7 +101,7 @@ Heap* Runtime::device_heap() {
   if (options.heap_kind == HeapKind::host) teams_.world().group.sync({coll::Routine::allocate, 1});
   device_ = open_device_heap(paths_, router_, level_ == ThreadLevel::multiple);
   if (!device_) return nullptr;
-  express = nullptr;
+  express.close();
   fast_path.pes_for_buffers = 0;
   fast_path.memory_only = false;
   router_.set_workers(paths_.workers.get());

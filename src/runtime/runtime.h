@@ -75,7 +75,6 @@ class Runtime {
   comm::Router router_;
   comm::Bounds bounds_;
   comm::Context default_context_;
-  std::optional<comm::Express> express_;
   Watchdog watchdog_;
   coll::Slots slots_;
   coll::Site site_;
@@ -89,7 +88,7 @@ class Runtime {
 
 // Null while the library is not initialised.
 inline constinit Runtime* current = nullptr;
-// Null unless lone operations of the default context may take it.
-inline constinit std::atomic<comm::Express*> express = nullptr;
+// For the default context. It is closed unless the job suits it.
+inline constinit comm::Express express;
 
 }  // namespace twill::runtime

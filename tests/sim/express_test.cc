@@ -46,7 +46,7 @@ TEST(Express, LeavesStreamsAndMistakesToTheGeneralPath) {
     std::uint64_t value = 0;
     const auto* const end = reinterpret_cast<std::byte*>(pe.heap()) + two_nodes.heap_size;
     job.check(!express.get(&value, end - 4, 8, 1) && !express.get(&value, &value, 8, 1) &&
-                  !express.get(&value, pe.heap(), 8, 2) && !express.get(&value, pe.heap(), 8, -1),
+                  !express.reaches(2) && !express.reaches(-1),
               "it took a bad address or PE");
     for (value = 0; value < 1000; ++value)
       pe.put(pe.context(), word(value), &value, 8, 1, Mode::blocking);

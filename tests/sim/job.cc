@@ -121,7 +121,7 @@ Job::Job(const Profile& profile, std::uint64_t seed, const Shape& shape)
   for (Pe& each : pes_) {
     each.workers().network().add_cards(cards);
     if (net::LoneOperations::suit(each.workers().network()))
-      each.express_.emplace(each.workers(), each.context_);
+      each.express_.open(each.workers(), each.context_);
   }
 }
 

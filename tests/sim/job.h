@@ -34,7 +34,7 @@ class Pe {
   Context& context() { return context_; }
   // Null unless the context may take it.
   twill::comm::Express* express_for(const Context& context) {
-    return express_ && &context == &context_ ? &*express_ : nullptr;
+    return express_.reaches(0) && &context == &context_ ? &express_ : nullptr;
   }
   // As the API does, these try the express path first.
   void put(Context& context, Location to, const void* from, std::size_t size, int pe, Mode mode);
@@ -57,7 +57,7 @@ class Pe {
   std::unique_ptr<twill::comm::Workers> workers_;
   twill::comm::Router router_;
   Context context_;
-  std::optional<twill::comm::Express> express_;
+  twill::comm::Express express_;
   twill::comm::Bounds bounds_;
   twill::coll::Slots slots_;
   twill::coll::Site site_;
