@@ -45,6 +45,7 @@ void fence(Workers& workers, Context& context) {
 // Peers leave the list only when they are quiet: another thread's quiet may depend on it.
 void quiet(Workers& workers, Context& context) {
   WorkerCall call(workers, context);
+  context.touched.settle();
   if (const std::span<const int> pes = context.touched.list(); pes.size() == 1) {
     // A put and its quiet are worth sparing the lists.
     net::Peer& peer = *call->peers().find(pes.front());
@@ -58,6 +59,7 @@ void quiet(Workers& workers, Context& context) {
 
 void quiet_pes(Workers& workers, Context& context, std::span<const int> pes) {
   WorkerCall call(workers, context);
+  context.touched.settle();
   std::vector<int> ways(pes.begin(), pes.end());
   for (const int pe : pes) {
     if (const net::Peer* const gateway = call->peers().find_gateway_to(pe))
@@ -68,6 +70,7 @@ void quiet_pes(Workers& workers, Context& context, std::span<const int> pes) {
 
 void release_sources(Workers& workers, Context& context) {
   WorkerCall call(workers, context);
+  context.touched.settle();
   for (const int pe : context.touched.list()) {
     net::Peer& peer = *call->peers().find(pe);
     call.await(peer, peer.ordering.all_transfers());

@@ -72,19 +72,22 @@ class TouchedPes {
     count_ = kept;
     any_.store(kept != 0, std::memory_order_release);
   }
-  // For a list of none, and of one.
-  void add_first(int pe) {
+  // The express path keeps the one PE that it has written to aside. Whoever reads the list for a
+  // quiet first settles that.
+  void set_aside(int pe) {
     assert(count_ == 0);
-    list_.front() = pe;
-    count_ = 1;
-    is_listed_[static_cast<unsigned>(pe)] = 1;
+    aside_ = pe;
     any_.store(true, std::memory_order_relaxed);
   }
-  void remove_only() {
-    assert(count_ == 1);
-    is_listed_[static_cast<unsigned>(list_.front())] = 0;
-    count_ = 0;
+  void drop_aside() {
+    assert(count_ == 0);
+    aside_ = -1;
     any_.store(false, std::memory_order_release);
+  }
+  void settle() {
+    if (aside_ < 0) return;
+    if (!has_room()) list_.push_back(0);
+    add(std::exchange(aside_, -1));
   }
   // Also frees the memory.
   void clear() {
@@ -97,6 +100,7 @@ class TouchedPes {
  private:
   std::vector<int> list_;
   std::size_t count_ = 0;
+  int aside_ = -1;
   std::vector<std::uint8_t> is_listed_;
   std::atomic<bool> any_{false};
 };

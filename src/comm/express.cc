@@ -31,19 +31,22 @@ bool Express::put(const void* dest, const void* source, std::size_t size, int pe
         !worker.aggregator().count_if_first(peer.batch))
       return Outcome::refused;
     context_->touched.add(pe);
-    worker.lock().set_memo(nullptr);
+    worker.lock().set_memo(0);
     return write(worker, peer, to, source, size);
   };
   return with_lane(dest, size, pe, post) == Outcome::done;
 }
 
-net::Peer* Express::only_written_peer() const {
+net::Peer* Express::set_only_peer_aside() noexcept {
+  context_->touched.settle();
   const std::span<const int> pes = context_->touched.list();
   net::Peer* const peer = pes.size() == 1 ? lanes_[static_cast<unsigned>(pes.front())] : nullptr;
   if (peer == nullptr || peer->ordering.has_batches() || peer->ordering.has_transfers() ||
       !peer->ordering.has_unproven_writes())
     return nullptr;
   worker_->aggregator().end_burst();
+  context_->touched.remove_if([](int /*pe*/) { return true; });
+  context_->touched.set_aside(peer->pe());
   return peer;
 }
 

@@ -22,13 +22,13 @@ class Express {
   bool takes(std::size_t size) const { return size - 1 < longest_; }
 
   // Whether the last use of the worker was a quiet here, which spares a put all other checks.
-  bool is_after_quiet() const { return worker_->lock().memo() == this; }
+  bool is_after_quiet() const { return worker_->lock().memo() == after_quiet; }
   [[gnu::always_inline]] bool put_after_quiet(const void* dest, const void* source,
                                               std::size_t size, int pe) {
     const auto post = [&](net::Worker & worker, net::Peer & peer, Location to)
         __attribute__((always_inline)) {
-      context_->touched.add_first(pe);
-      worker.lock().set_memo(&peer);
+      context_->touched.set_aside(pe);
+      worker.lock().set_memo(reinterpret_cast<std::uintptr_t>(&peer));
       return write(worker, peer, to, source, size);
     };
     return with_lane(dest, size, pe, post) == Outcome::done;
@@ -79,17 +79,25 @@ class Express {
     if (!worker.lock().enter_alone()) return false;
     const Leaving leaving{worker.lock()};
     shm::complete_stores();
-    if (worker.lock().memo() == this) return true;
-    auto* peer = static_cast<net::Peer*>(worker.lock().memo());
-    if (peer == nullptr && (peer = only_written_peer()) == nullptr) return false;
-    if (read(worker, *peer, {SegmentId::status, 0}, 1) != Outcome::done) return false;
-    context_->touched.remove_only();
-    worker.lock().set_memo(this);
+    std::uintptr_t memo = worker.lock().memo();
+    if (memo <= after_quiet) [[unlikely]] {
+      if (memo == after_quiet) return true;
+      memo = reinterpret_cast<std::uintptr_t>(set_only_peer_aside());
+      if (memo == 0) return false;
+    }
+    if (read(worker, *reinterpret_cast<net::Peer*>(memo), {SegmentId::status, 0}, 1) !=
+        Outcome::done) [[unlikely]]
+      return false;
+    context_->touched.drop_aside();
+    worker.lock().set_memo(after_quiet);
     return true;
   }
 
  private:
   enum class Outcome : std::uint8_t { refused, done, pending };
+
+  // The lock's memo is this if the context is quiet, or the peer of its one put since then.
+  static constexpr std::uintptr_t after_quiet = 1;
 
   struct Leaving {
     ~Leaving() { lock.leave_alone(); }
@@ -112,7 +120,7 @@ class Express {
   [[gnu::always_inline]] Outcome with_lane(const void* address, std::size_t size, int pe,
                                            const Use& use) {
     Location at;
-    if (!heap_.holds(address, size, at.offset)) [[unlikely]] {
+    if (__builtin_expect(!heap_.holds(address, size, at.offset), 0)) {
       at.segment = SegmentId::globals;
       if (!globals_.holds(address, size, at.offset)) return Outcome::refused;
     }
@@ -135,7 +143,8 @@ class Express {
                                              std::size_t size) {
     if (!worker.lone().read(worker.endpoint(), peer, from, size)) return Outcome::refused;
     while (worker.count_brief_poll()) {
-      if (!worker.poll_briefly()) continue;
+      if (!worker.poll_briefly()) [[unlikely]]
+        continue;
       peer.ordering.prove_writes();
       return Outcome::done;
     }
@@ -143,7 +152,7 @@ class Express {
     return Outcome::pending;
   }
 
-  net::Peer* only_written_peer() const;
+  net::Peer* set_only_peer_aside() noexcept;
   [[gnu::cold]] void await_read(int pe);
   [[gnu::cold]] std::uint64_t await_reply(int pe);
 
@@ -151,7 +160,6 @@ class Express {
   Range heap_;
   Range globals_;
   net::Peer* const* lanes_ = nullptr;
-  // Its lock's memo is this object if the context is quiet, or the peer of its one put since then.
   net::Worker* worker_ = nullptr;
   Workers* workers_ = nullptr;
   Context* context_ = nullptr;

@@ -26,7 +26,7 @@ class TWILL_CAPABILITY WorkerLock {
     if (obstacles_.load(std::memory_order_acquire) != 0) [[unlikely]]
       lock_slowly();
     note_held(true);
-    set_memo(nullptr);
+    set_memo(0);
   }
 
   void unlock() {
@@ -53,9 +53,9 @@ class TWILL_CAPABILITY WorkerLock {
     inside_.store(false, std::memory_order_release);
   }
 
-  // What the last holder knew of the worker. It is forgotten when another comes by lock().
-  void* memo() const { return memo_.load(std::memory_order_relaxed); }
-  void set_memo(void* memo) { memo_.store(memo, std::memory_order_relaxed); }
+  // What the last holder knew of the worker. It becomes 0 when another comes by lock().
+  std::uintptr_t memo() const { return memo_.load(std::memory_order_relaxed); }
+  void set_memo(std::uintptr_t memo) { memo_.store(memo, std::memory_order_relaxed); }
 
   // For a thread that only wants to poll: false if another thread is at it, or has real work.
   bool try_lock();
@@ -94,7 +94,7 @@ class TWILL_CAPABILITY WorkerLock {
 
   std::atomic<unsigned> obstacles_;
   std::atomic<bool> inside_{false};
-  std::atomic<void*> memo_{nullptr};
+  std::atomic<std::uintptr_t> memo_{0};
   bool holds_mutex_ = false;
   [[maybe_unused]] bool is_held_ = false;
   std::atomic<int> contenders_{0};
