@@ -17,6 +17,7 @@ struct LibraryFacts {
   std::string path;
   std::string version;  // "1.17".
   bool has_dmabuf = false;
+  bool has_native_tcp = false;         // In a version that Twill has been tested on.
   bool receives_tcp_in_place = false;  // RxM over TCP needs no buffer of its own for a message.
   bool loaded_by_other = false;        // Such as MPI, so it may have read its variables already.
 };

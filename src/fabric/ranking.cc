@@ -27,10 +27,13 @@ static_assert(tcp_place <= 8 * sizeof(HostOffer::usable));
 
 bool has(std::uint8_t places, Place place) { return (places >> place & 1) != 0; }
 
-std::string provider_at(Place place) {
+// TCP is faster and smaller without RxM, if all hosts can do without.
+std::string provider_at(Place place, std::span<const HostOffer> offers = {}) {
   if (place < verbs_place) return native_providers[place].name;
   if (place == verbs_place) return verbs_provider;
-  return filter_admits("ofi_rxm") ? tcp_provider : native_tcp_provider;
+  return filter_admits("ofi_rxm") && !std::ranges::all_of(offers, &HostOffer::has_native_tcp)
+             ? tcp_provider
+             : native_tcp_provider;
 }
 
 // The text may fill a field that came from another process.
@@ -169,6 +172,7 @@ HostOffer survey_host(const Options& options) {
   survey.tcp.insert(survey.tcp.end(), survey.verbs.begin(), survey.verbs.end());
   offer_subnets(survey.tcp, offer);
   try {
+    offer.has_native_tcp = load_library().has_native_tcp;
     offer.receives_in_place = rxm_receives_in_place();
   } catch (const Error&) {
     // The choice will say that libfabric is missing, once for all PEs.
@@ -196,7 +200,7 @@ std::string agree_on_provider(const Options& options, std::span<const HostOffer>
   }
   if (!reasons.empty())
     survey.notices.push_back("using TCP and passing over RDMA: " + join(reasons, "\n"));
-  return provider_at(taken);
+  return provider_at(taken, offers);
 }
 
 std::vector<Judgement> judge_providers(const Options& options, std::span<const HostOffer> offers,
@@ -207,7 +211,7 @@ std::vector<Judgement> judge_providers(const Options& options, std::span<const H
   std::vector<Judgement> judgements;
   if (!named.empty()) judgements.push_back({named, true, provider_variable() + " names it"});
   for (Place place = 0; place <= tcp_place; ++place) {
-    if (provider_at(place) == named) continue;
+    if (provider_at(place, offers) == named) continue;
     std::string reason;
     if (!named.empty()) {
       reason = provider_variable() + " names another";
@@ -222,7 +226,8 @@ std::vector<Judgement> judge_providers(const Options& options, std::span<const H
       reason = place == tcp_place ? "no faster one works on all nodes"
                                   : "it is the fastest that works on all nodes";
     }
-    judgements.push_back({provider_at(place), named.empty() && place == taken, std::move(reason)});
+    judgements.push_back(
+        {provider_at(place, offers), named.empty() && place == taken, std::move(reason)});
   }
   return judgements;
 }

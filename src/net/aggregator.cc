@@ -58,7 +58,8 @@ bool Aggregator::make_room(Peer& peer, Room room) {
   if (!parts_.buffers.has(Purpose::own_operation)) return false;
   open(peer);
   if (!std::exchange(peer.batch.is_listed_, true)) open_.push_back(&peer);
-  assert(peer.batch.fits(room));
+  [[maybe_unused]] const bool fits = stretch(peer.batch, room);
+  assert(fits);
   return true;
 }
 

@@ -6,7 +6,7 @@ import unittest
 from concurrent.futures import ThreadPoolExecutor
 
 import support
-from api_runs import PROGRAM
+from api_runs import PROGRAM, libfabric2_folder
 
 PROGRAMS = support.SRCDIR / "tests/api/programs"
 STRICT = ("-Wall", "-Wextra", "-pedantic", "-Werror")
@@ -177,10 +177,11 @@ class Connections(unittest.TestCase):
 
 class Footprint(unittest.TestCase):
     def test_a_pe_on_tcp_stays_under_16_mebibytes(self):
-        result = support.oshrun(3, build("resident.c"), env=support.TCP).check()
-        kibibytes = [int(word) for word in result.stdout.split()]
-        self.assertEqual(len(kibibytes), 3, result)
-        self.assertLess(max(kibibytes), 16 << 10)
+        for env in ({}, {"LD_LIBRARY_PATH": libfabric2_folder()}):
+            result = support.oshrun(3, build("resident.c"), env={"SHMEM_DISABLE_SHM": 1, **env})
+            kibibytes = [int(word) for word in result.check().stdout.split()]
+            self.assertEqual(len(kibibytes), 3, result)
+            self.assertLess(max(kibibytes), 16 << 10, env)
 
 
 class Examples(unittest.TestCase):

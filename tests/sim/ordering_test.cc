@@ -138,6 +138,40 @@ TEST_P(Ordering, WaitsSeeWholeWordsInsideLongPuts) {
   });
 }
 
+// The second stream overwrites the first, after a fence, and each has puts of one length.
+TEST_P(Ordering, FenceKeepsStreamsOfLongPutsApart) {
+  for_each_seed([](std::uint64_t seed) {
+    return pass_data(
+        GetParam(), seed, [](Job& job, Pe& pe, Context& context, const Words& words, int to) {
+          for (const Words& each : {Words(words.size(), -1), words}) {
+            const std::size_t step = job.chance().one_in(3) ? 2048 : 16 + job.chance().below(2100);
+            for (std::size_t at = 0; at < each.size(); at += step) {
+              pe.put(context, word(data + at), &each[at], 8 * std::min(step, each.size() - at), to,
+                     Mode::blocking);
+            }
+            pe.router().fence(context);
+          }
+          pe.put(context, word(flag), words.data(), 8, to, Mode::blocking);
+        });
+  });
+}
+
+TEST(LongBatches, HoldFourPutsOf16KiBOnNativeTcp) {
+  Job job(profile_named("native_tcp"), 1, {.pes_on_nodes = {1, 1}});
+  const Words words(2048, 5);
+  const std::string failure = job.run([&](Pe& pe) {
+    if (pe.number() != 0) return;
+    pe.fetch(pe.context(), word(0), {}, 1);
+    pe.context().batch_session = true;
+    for (std::size_t i = 0; i < 40; ++i)
+      pe.put(pe.context(), word(2048 * i), words.data(), 8 * words.size(), 1, Mode::nonblocking);
+    pe.quiet(pe.context());
+    EXPECT_LE(pe.workers().count(twill::net::Counter::batches), 12U);
+    EXPECT_EQ(std::count(job.pe(1).heap(), job.pe(1).heap() + 40 * words.size(), 5), 40 * 2048);
+  });
+  EXPECT_EQ(failure, "");
+}
+
 TWILL_ON_ALL_PROFILES(Ordering);
 
 }  // namespace

@@ -34,6 +34,13 @@ constexpr std::array profiles{
             .inject_size = 128,
             .pieces = 4,
             .stores = Stores::as_stream},
+    Profile{.name = "native_tcp",
+            .provider = "tcp",
+            .order = one_connection,
+            .ordered_size = SIZE_MAX,
+            .inject_size = 128,
+            .pieces = 4,
+            .stores = Stores::as_stream},
     // It promises nothing, and demands all that a provider may.
     Profile{.name = "unordered",
             .provider = "unordered",

@@ -105,10 +105,16 @@ class OneHost(Case):
             ("SHMEM_OFI_PROVIDER", "tcp-native", "tcp"),
             ("FI_PROVIDER", "tcp", "tcp;ofi_rxm"),
             ("FI_PROVIDER", "^ofi_rxm", "tcp"),
+            ("SHMEM_OFI_PROVIDER", "auto", "tcp"),
         ]:
             with self.subTest(f"{name}={value}"):
                 result = support.oshrun(2, program(), env=env | {name: value}).check()
                 self.assertIn(f"  provider: {provider}\n", result.stdout)
+
+    def test_hosts_with_different_libfabrics_agree_on_tcp(self):
+        script = f'[ "$PMI_RANK" = 0 ] || export LD_LIBRARY_PATH={libfabric2()}; exec "$0"'
+        result = support.oshrun(2, "sh", "-c", script, program(), env=FABRIC | {"SHMEM_INFO": 1})
+        self.assertIn("  provider: tcp;ofi_rxm\n", result.check().stdout)
 
     def test_native_tcp_is_refused_where_libfabric_lacks_it(self):
         result = support.run(CHECK, env={"SHMEM_OFI_PROVIDER": "tcp-native"})

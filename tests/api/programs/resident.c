@@ -1,4 +1,4 @@
-/* Prints a PE's resident memory after barriers, an atomic, a stream and a large put. */
+/* Prints a PE's resident memory after barriers, an atomic, two streams and a large put. */
 #include <shmem.h>
 #include <stdio.h>
 
@@ -10,6 +10,7 @@ int main(void) {
   const int right = (shmem_my_pe() + 1) % shmem_n_pes();
   shmem_long_atomic_fetch_add(&word, 1, right);
   for (int i = 0; i < 100000; ++i) shmem_long_atomic_add(&word, 1, right);
+  for (int i = 0; i < 1000; ++i) shmem_putmem_nbi(block, block, 4096, right);
   shmem_putmem(block, block, sizeof block, right);
   shmem_barrier_all();
   char line[256];
