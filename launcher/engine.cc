@@ -95,6 +95,8 @@ Engine named_engine(const Request& request, const Environment& environment) {
 
 bool is_open_mpi_4(const Engine& engine) { return real_name(engine.command[0]) == "orterun"; }
 
+bool is_prterun(const Engine& engine) { return engine.command[0].ends_with("prterun"); }
+
 std::optional<Engine> choose_engine(const Request& request, const Environment& environment) {
   const auto elsewhere = std::find_if_not(request.hosts.begin(), request.hosts.end(), is_this_host);
   const bool is_local = elsewhere == request.hosts.end();

@@ -1,15 +1,11 @@
 // Which program starts the PEs.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 
 #include "request.h"
 
 namespace twill::launcher {
-
-// Open MPI's mpirun speaks PRRTE's dialect. Of a plain launcher only -n is known.
-enum class Dialect : std::uint8_t { hydra, prrte, slurm, plain };
 
 struct Engine {
   Dialect dialect;
@@ -18,6 +14,9 @@ struct Engine {
 
 // Or an older one: those that came before PRRTE.
 bool is_open_mpi_4(const Engine& engine);
+
+// PRRTE's own launcher, rather than Open MPI's.
+bool is_prterun(const Engine& engine);
 
 // Nothing if oshrun is to start the PEs itself. Throws Error.
 std::optional<Engine> choose_engine(const Request& request, const Environment& environment);

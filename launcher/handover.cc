@@ -94,9 +94,13 @@ class Translation {
       : request_(request),
         engine_(engine),
         environment_(environment),
-        shares_(place(request.hosts, request.pes, request.per_host)),
+        shares_((request.map_by.hosts_in_turn ? deal : place)(request.hosts, request.pes,
+                                                              request.per_host)),
         pes_(shares_.empty() ? request.pes : total_pes(shares_)),
         words_(engine.command) {
+    for (const ForeignOption& option : request.foreign_options) {
+      if (option.taker == engine.dialect) add(option.words);
+    }
     switch (engine.dialect) {
       case Dialect::hydra:
         for_hydra();
@@ -118,11 +122,21 @@ class Translation {
  private:
   void for_hydra() {
     refuse_colon();
+    if (deals_in_turn()) fold_rounds();
     if (!shares_.empty()) add_hydra_hosts();
-    if (const std::optional<int> count = per_host()) add({"-ppn", concat(*count)});
+    const std::optional<int> count = deals_in_turn() && shares_.empty() ? 1 : per_host();
+    if (count) add({"-ppn", concat(*count)});
     if (const BindingNames* names = binding()) add({"-bind-to", names->hydra});
     for (const std::string& entry : request_.settings) add({"-genv", entry});
     add_programs({}, {});
+  }
+
+  // Hydra starts a proxy for each line of its file, but goes round the lines by itself.
+  void fold_rounds() {
+    const std::size_t round = std::min(request_.hosts.size(), shares_.size());
+    if (std::equal(shares_.data() + round, shares_.data() + shares_.size(), shares_.data())) {
+      shares_.resize(round);
+    }
   }
 
   void add_hydra_hosts() {
@@ -135,6 +149,10 @@ class Translation {
 
   void for_prrte() {
     refuse_colon();
+    // Only then does it tell a process the size of the job, and its place on its host.
+    if (request_.wraps_pes && is_prterun(engine_) && !user_gave("personality")) {
+      add({"--personality", "ompi"});
+    }
     if (request_.allow_root) add({"--allow-run-as-root"});
     if (!shares_.empty()) add_prrte_hosts();
     if (!user_gave("map-by")) {
@@ -143,12 +161,13 @@ class Translation {
         throw Error(concat(engine_.command[0], " would apply -ppn to each program by itself.\n",
                            "Name the hosts too, with --hosts or --hostfile."));
       }
-      const std::string policy = by_count ? concat("ppr:", *request_.per_host, ":node")
-                                          : std::string(keeps_order() ? "seq" : "slot");
+      const char* const order = keeps_order() ? "seq" : deals_in_turn() ? "node" : "slot";
+      const std::string policy = by_count ? concat("ppr:", *request_.per_host, ":node") : order;
       add({"--map-by", policy + ":oversubscribe"});
+      if (by_count && deals_in_turn()) add({"--rank-by", "node"});
     } else if (keeps_order()) {
       throw Error(
-          "oshrun cannot translate the hosts of several programs with your --map-by.\n"
+          "oshrun cannot translate the order of the hosts with your --map-by.\n"
           "Leave it out, or give the hosts in --launcher too.");
     }
     // Its own default is one core, which a PE's threads would have to share.
@@ -178,7 +197,7 @@ class Translation {
     const bool fits_file = awkward == shares_.end();
     if (keeps_order() && !fits_file) {
       throw Error(concat(engine_.command[0], " cannot read ", awkward->host,
-                         " from a host file, which several programs need.\n",
+                         " from a host file, which keeps the order of the PEs.\n",
                          "Give the host an alias in ~/.ssh/config, or use --launcher hydra."));
     }
     // Only this file is read on from one program to the next.
@@ -221,10 +240,13 @@ class Translation {
       if (pes_) add({concat("--nodes=", (*pes_ + *count - 1) / *count)});
       // Slurm ignores --ntasks-per-node, with a warning, unless the last host is full too.
       const bool fills_hosts = pes_.value_or(0) % *count == 0;
-      add({concat(fills_hosts ? "--ntasks-per-node=" : "--distribution=plane=", *count)});
+      if (fills_hosts || !deals_in_turn()) {
+        add({concat(fills_hosts ? "--ntasks-per-node=" : "--distribution=plane=", *count)});
+      }
     } else if (pes_ && *pes_ < allocated_hosts()) {
       add({concat("--nodes=", *pes_)});
     }
+    if (deals_in_turn() && shares_.empty()) add({"--distribution=cyclic"});
     if (const BindingNames* names = binding()) add({concat("--cpu-bind=", names->slurm)});
     const Program& first = request_.programs[0];
     const bool needs_script = has_several_programs() || has_colon(first);
@@ -239,10 +261,10 @@ class Translation {
   }
 
   void for_plain() {
-    if (!shares_.empty() || request_.per_host || binding() != nullptr) {
-      throw Error(concat("oshrun cannot translate --hosts, --hostfile, -ppn or --bind-to for ",
-                         engine_.command[0],
-                         ".\nGive that launcher's own options with its name in --launcher."));
+    if (!shares_.empty() || request_.per_host || deals_in_turn() || binding() != nullptr) {
+      throw Error(concat(
+          "oshrun cannot translate --hosts, --hostfile, -ppn, --map-by or --bind-to for ",
+          engine_.command[0], ".\nGive that launcher's own options with its name in --launcher."));
     }
     // The MPI standard describes the ":" of mpiexec. Another launcher may pass it to the program.
     const std::string name = std::filesystem::path(engine_.command[0]).filename();
@@ -254,7 +276,7 @@ class Translation {
     add_programs({}, request_.settings);
   }
 
-  void add(const Words& more) { words_.insert(words_.end(), more.begin(), more.end()); }
+  void add(const Words& more) { append(words_, more); }
 
   // The file's path completes the last word of `option`.
   void add_host_file(const Words& option, Words lines) {
@@ -277,8 +299,12 @@ class Translation {
 
   bool has_several_programs() const { return request_.programs.size() > 1; }
 
-  // With several programs, the order of the hosts decides what runs where.
-  bool keeps_order() const { return has_several_programs() && !shares_.empty(); }
+  bool deals_in_turn() const { return request_.map_by.hosts_in_turn; }
+
+  // Whether the order of the shares decides what runs where.
+  bool keeps_order() const {
+    return (has_several_programs() || deals_in_turn()) && !shares_.empty();
+  }
 
   void refuse_colon() const {
     if (std::any_of(request_.programs.begin(), request_.programs.end(), has_colon)) {

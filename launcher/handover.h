@@ -16,6 +16,11 @@ struct HostFile {
 struct Handover {
   Words command;
   std::optional<HostFile> host_file;
+
+  void prepend(const Words& words) {
+    command.insert(command.begin(), words.begin(), words.end());
+    if (host_file) host_file->path_word += words.size();
+  }
 };
 
 // The hosts go in a file, except in a dry run whose launcher can take them on its command line,

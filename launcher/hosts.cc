@@ -28,6 +28,22 @@ std::vector<Share> place(const std::vector<Host>& hosts, std::optional<int> pes,
   return shares;
 }
 
+std::vector<Share> deal(const std::vector<Host>& hosts, std::optional<int> pes,
+                        std::optional<int> per_host) {
+  const auto total = static_cast<std::size_t>(total_pes(place(hosts, pes, per_host)));
+  std::vector<Share> shares;
+  std::vector<Share> free_slots;
+  while (shares.size() < total) {
+    if (free_slots.empty()) free_slots = place(hosts, std::nullopt, per_host);
+    for (Share& slots : free_slots) {
+      if (shares.size() < total) shares.push_back({slots.host, 1});
+      --slots.pes;
+    }
+    std::erase_if(free_slots, [](const Share& slots) { return slots.pes == 0; });
+  }
+  return shares;
+}
+
 int total_pes(const std::vector<Share>& shares) {
   return std::accumulate(shares.begin(), shares.end(), 0,
                          [](int sum, const Share& share) { return sum + share.pes; });

@@ -24,6 +24,10 @@ struct Share {
 std::vector<Share> place(const std::vector<Host>& hosts, std::optional<int> pes,
                          std::optional<int> per_host);
 
+// One share for each PE: each host with a free slot gets the next PE in turn.
+std::vector<Share> deal(const std::vector<Host>& hosts, std::optional<int> pes,
+                        std::optional<int> per_host);
+
 int total_pes(const std::vector<Share>& shares);
 
 bool is_this_host(const Host& host);

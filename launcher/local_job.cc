@@ -9,8 +9,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/debuggers.h"
 #include "bootstrap/sockets.h"
 #include "processes.h"
+#include "time_limit.h"
 #include "verdict.h"
 
 namespace twill::launcher {
@@ -26,6 +28,9 @@ constexpr auto time_to_explain = 250ms;
 constexpr auto time_to_follow = 600ms;
 constexpr auto time_after_term = 1s;
 constexpr auto time_after_signal = 3s;
+// For a debugger to print its backtraces.
+constexpr auto time_for_debugger = 30s;
+constexpr auto console_check = 10ms;
 // For a filter that a PE's script has left running.
 constexpr auto time_for_last_output = 1s;
 constexpr auto foreground_check = 200ms;
@@ -39,6 +44,7 @@ struct Pe {
   bootstrap::PmiReader requests{};
   std::string replies{};
   bool running = true;
+  bool is_debugged = false;  // As the job ends.
 };
 
 std::vector<int> pes_of_programs(const LocalPlan& plan) {
@@ -52,6 +58,8 @@ class LocalJob {
  public:
   explicit LocalJob(const LocalPlan& plan)
       : size_(static_cast<int>(plan.binding.size())),
+        time_limit_(plan.time_limit),
+        console_(plan.console),
         nursery_(size_),
         server_(pes_of_programs(plan), concat(getpid()),
                 [this](int rank, const std::string& line) { reply(rank, line); }) {
@@ -70,6 +78,7 @@ class LocalJob {
   }
 
   Outcome run() {
+    if (time_limit_) time_out_at_ = after(std::chrono::ceil<Clock::duration>(*time_limit_));
     while (running_ > 0) step(never);
     const Deadline last_output = after(ending_ ? 0s : time_for_last_output);
     while (has_open_output() && Clock::now() < last_output) step(last_output);
@@ -80,6 +89,7 @@ class LocalJob {
     while ((!out_.is_empty() || !err().is_empty()) && Clock::now() < give_up_output_) {
       step(give_up_output_);
     }
+    if (console_ != nullptr) console_->close();
     return {status_.value_or(0), interrupted_by_key_ && status_ == 128 + SIGINT};
   }
 
@@ -112,7 +122,7 @@ class LocalJob {
   }
 
   UniqueFd open_input(int rank) {
-    if (rank > 0) return UniqueFd(open("/dev/null", O_RDONLY | O_CLOEXEC));
+    if (rank > 0 || console_ != nullptr) return UniqueFd(open("/dev/null", O_RDONLY | O_CLOEXEC));
     if (isatty(STDIN_FILENO) == 0) return UniqueFd(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3));
     Pipe pipe = Pipe::open();
     terminal_ = TerminalRelay(std::move(pipe.write_end));
@@ -122,7 +132,8 @@ class LocalJob {
   // Waits for one round of events, and handles them.
   void step(Deadline wake) {
     for (Pe& pe : pes_) wake = std::min({wake, pe.out.show_stale_text(), pe.err.show_stale_text()});
-    wake = std::min({wake, terminate_at_, kill_at_, deserter_ ? deserter_->deadline : never,
+    wake = std::min({wake, terminate_at_, kill_at_, kill_debugged_at_, time_out_at_, leave_at_,
+                     open_console(), deserter_ ? deserter_->deadline : never,
                      terminal_.is_open() ? after(foreground_check) : never});
     std::vector<pollfd> watched;
     for (const Pe& pe : pes_) {
@@ -145,9 +156,36 @@ class LocalJob {
     if ((event++)->revents != 0) take_signals();
     if (event->revents != 0) terminal_.pump();
     check_absentees();
+    if (is_due(time_out_at_))
+      end_for(describe_time_out(time_limit_.value_or(0s)), timed_out_status);
+    if (is_due(leave_at_)) end_for("the debugger has been left, so the job ends", 1);
     if (is_due(terminate_at_)) terminate();
-    if (is_due(kill_at_)) send_to_all(SIGKILL);
+    if (is_due(kill_at_)) kill_all_but_debugged();
+    if (is_due(kill_debugged_at_)) send_to_all(SIGKILL);
     flush_output();
+  }
+
+  // Returns when to try again.
+  Deadline open_console() {
+    if (console_ == nullptr || console_->has_opened() || ending_) return never;
+    for (const Pe& pe : pes_) {
+      if (pe.running) console_->look_at(pe.rank, pe.group.leader());
+    }
+    return after(console_check);
+  }
+
+  void end_for(const std::string& reason, int status) {
+    if (ending_ || running_ == 0) return;
+    say(reason);
+    if (!status_) status_ = status;
+    ending_ = true;
+    terminate();
+  }
+
+  // A PE that has just ended may not have been reaped yet.
+  void note_console_exit() {
+    kill_debugged_at_ = after(time_to_follow + time_after_term);
+    leave_at_ = after(time_to_follow);
   }
 
   static bool is_due(Deadline& deadline) {
@@ -204,6 +242,9 @@ class LocalJob {
         reap();
         continue;
       }
+      // The keys are the debugger's.
+      const bool is_key = info.ssi_code == SI_KERNEL && (signal == SIGINT || signal == SIGQUIT);
+      if (is_key && console_ != nullptr && console_->has_opened()) continue;
       send_to_all(signal);
       if (signal == SIGTSTP) static_cast<void>(raise(SIGSTOP));
       if (signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT) {
@@ -219,7 +260,7 @@ class LocalJob {
     say(concat("got ", describe_signal(signal), ", and is ending the job"));
     send_to_all(SIGCONT);
     ending_ = true;
-    kill_at_ = std::min(kill_at_, after(time_after_signal));
+    kill_debugged_at_ = std::min(kill_debugged_at_, after(time_after_signal));
     give_up_output_ = after(time_after_signal + 500ms);
     if (running_ == 0 && !status_) status_ = 128 + signal;
   }
@@ -230,6 +271,9 @@ class LocalJob {
       const auto pe = std::find_if(pes_.begin(), pes_.end(), [child](const Pe& candidate) {
         return candidate.running && candidate.group.leader() == child;
       });
+      if (console_ != nullptr && !WIFSTOPPED(wait_status) && console_->note_exit(child)) {
+        note_console_exit();
+      }
       if (pe == pes_.end()) continue;
       if (WIFSTOPPED(wait_status)) {
         note_stop(*pe, WSTOPSIG(wait_status));
@@ -246,8 +290,8 @@ class LocalJob {
   void note_stop(Pe& pe, int signal) {
     if (signal != SIGTTIN && signal != SIGTTOU) return;
     fail(pe, {Consequence::ends_job, 128 + signal,
-              "tried to use the terminal itself.\nPEs have only their standard streams. To use a "
-              "debugger, attach it to a PE, or run the program without oshrun."});
+              "tried to use the terminal itself.\nPEs have only their standard streams. For a "
+              "debugger, use oshrun --gdb."});
   }
 
   void note_exit(Pe& pe, int wait_status) {
@@ -300,9 +344,26 @@ class LocalJob {
     }
   }
 
+  // Under a debugger only the program is asked to end, so that the debugger can say where it was.
   void terminate() {
-    send_to_all(SIGTERM);
+    for (Pe& pe : pes_) {
+      if (!pe.running) continue;
+      for (const pid_t process : family_of(pe.group.leader())) {
+        if (!is_traced(process)) continue;
+        pe.is_debugged = true;
+        kill(process, SIGTERM);
+      }
+      if (!pe.is_debugged) pe.group.send(SIGTERM);
+    }
     kill_at_ = std::min(kill_at_, after(time_after_term));
+    if (console_ == nullptr)
+      kill_debugged_at_ = std::min(kill_debugged_at_, after(time_for_debugger));
+  }
+
+  void kill_all_but_debugged() const {
+    for (const Pe& pe : pes_) {
+      if (pe.running && !pe.is_debugged) pe.group.send(SIGKILL);
+    }
   }
 
   void send_to_all(int signal) const {
@@ -344,6 +405,8 @@ class LocalJob {
   };
 
   int size_;
+  std::optional<Seconds> time_limit_;
+  DebugConsole* console_;
   Nursery nursery_;
   PmiServer server_;
   Sink out_{STDOUT_FILENO};
@@ -361,6 +424,9 @@ class LocalJob {
   std::optional<int> absentee_;       // The first to exit outside it.
   Deadline terminate_at_ = never;
   Deadline kill_at_ = never;
+  Deadline kill_debugged_at_ = never;
+  Deadline time_out_at_ = never;
+  Deadline leave_at_ = never;
   Deadline give_up_output_ = never;
 };
 

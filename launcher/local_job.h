@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "binding.h"
+#include "debug_console.h"
 #include "words.h"
 
 namespace twill::launcher {
@@ -19,6 +20,8 @@ struct LocalProgram {
 struct LocalPlan {
   std::vector<LocalProgram> programs;  // In the order of their PEs.
   std::vector<Cpus> binding;           // One entry a PE.
+  std::optional<Seconds> time_limit;
+  DebugConsole* console = nullptr;
 };
 
 struct Outcome {

@@ -6,8 +6,12 @@
 #include <iostream>
 
 #include "config.h"
+#include "debugger.h"
 #include "host_handout.h"
 #include "local_job.h"
+#include "pe_wrapper.h"
+#include "time_limit.h"
+#include "usage.h"
 
 namespace twill::launcher {
 namespace {
@@ -28,22 +32,59 @@ void warn_if_crowded(const Request& request, std::int64_t hosts) {
   }
 }
 
-// Like other launchers, it also looks in the current folder.
-std::optional<std::string> find_in_path_or_here(const std::string& name,
-                                                const Environment& environment) {
-  if (name.find('/') != std::string::npos) return name;
-  const std::optional<std::string> path = environment.find_program(name);
-  return path ? path : environment.find_program("./" + name);
+// The other hosts are taken to be like this one.
+void count_pes_by_parts(Request& request) {
+  const MapBy& map_by = request.map_by;
+  if (!map_by.part || !map_by.pes_on_each || request.per_host) return;
+  const std::int64_t pes = std::int64_t{*map_by.pes_on_each} * count_parts(*map_by.part);
+  request.per_host = parse_count(concat(pes), "the number of PEs on a host");
+}
+
+void prepare_debugging(Request& request, const Environment& environment) {
+  std::optional<Debugging>& debugging = request.pe_options.debugging;
+  if (!debugging) return;
+  if (isatty(STDIN_FILENO) == 0 || isatty(STDOUT_FILENO) == 0) {
+    debugging->mode = Debugging::Mode::batch;
+    for (std::string& word : request.pe_options.words) {
+      if (is_among(name_of(word), "-gdb --gdb")) word.insert(name_of(word).size(), "-batch");
+    }
+  }
+  if (debugging->mode == Debugging::Mode::batch) return;
+  // A PE that is stopped looks dead to those on other hosts.
+  Environment settings(request.settings);
+  settings.set("SHMEM_OFI_TIMEOUT=0");
+  if (environment.get("SHMEM_HANG_TIMEOUT") && !settings.get("SHMEM_HANG_TIMEOUT")) {
+    settings.set("SHMEM_HANG_TIMEOUT=0");
+  }
+  request.settings = settings.entries();
+}
+
+void check_debugged_pes(const Request& request, int pes) {
+  if (!request.pe_options.debugging) return;
+  for (const auto& [first, last] : request.pe_options.debugging->ranges) {
+    if (last >= pes) throw Error(concat("--gdb names PE ", last, ", but the last is ", pes - 1));
+  }
 }
 
 int hand_over(Request request, const Engine& engine, const Environment& environment) {
   if (!request.hosts.empty()) warn_if_crowded(request, std::ssize(request.hosts));
+  if (request.pes) check_debugged_pes(request, *request.pes);
   for (Program& program : request.programs) {
     std::string& name = program.command[0];
-    if (find_in_path_or_here(name, environment) == "./" + name) name.insert(0, "./");
+    if (!environment.find_program(name) && name.find('/') == std::string::npos &&
+        environment.find_program("./" + name)) {
+      name.insert(0, "./");
+    }
   }
+  wrap_programs(request, engine.dialect);
   Handover handover = translate(request, engine, environment);
-  if (request.action != Action::dry_run) become_launcher(std::move(handover));
+  if (request.action != Action::dry_run) {
+    if (request.time_limit) fork_with_time_limit(*request.time_limit);
+    become_launcher(std::move(handover));
+  }
+  if (request.time_limit) {
+    handover.prepend({"timeout", "--foreground", concat(request.time_limit->count())});
+  }
   std::cout << as_shell_line(std::move(handover)) << '\n';
   return 0;
 }
@@ -72,24 +113,51 @@ void print_plan(const Request& request, const std::vector<Cpus>& binding) {
   }
 }
 
-int run_here(const Request& request, const Environment& inherited) {
+Environment environment_of(const Program& program, const Request& request, Environment inherited) {
+  for (const std::string& entry : settings_of(program, request)) inherited.set(entry);
+  return inherited;
+}
+
+// Each PE's wrapper would find these too, but then each would say so.
+void check_programs(const Request& request, const Environment& inherited) {
+  if (request.pe_options.debugging) find_debugging_tool("gdb", inherited);
+  for (const Program& program : request.programs) {
+    if (!program.folder.empty() && access((program.folder + "/.").c_str(), X_OK) != 0) {
+      throw_system_error("cannot run in the folder " + program.folder);
+    }
+    const std::string path = find_program_of(program, environment_of(program, request, inherited));
+    if (access(path.c_str(), X_OK) != 0) throw CannotRun(program.command[0], errno);
+  }
+}
+
+Outcome run_with_console(const Request& request, const Environment& environment, LocalPlan& plan) {
+  const std::optional<Debugging>& debugging = request.pe_options.debugging;
+  if (!debugging || debugging->mode == Debugging::Mode::batch) return run_local_job(plan);
+  DebugConsole console(*debugging, static_cast<int>(plan.binding.size()), environment);
+  plan.console = &console;
+  return run_local_job(plan);
+}
+
+int run_here(Request request, const Environment& inherited) {
   warn_if_crowded(request, 1);
   const std::vector<Host> here{{"localhost", std::nullopt}};
   const int pes =
       total_pes(place(request.hosts.empty() ? here : request.hosts, request.pes, request.per_host));
-  LocalPlan plan{{}, plan_binding(request.bind_to, pes)};
+  check_debugged_pes(request, pes);
+  LocalPlan plan{
+      {}, plan_binding(request.bind_to, pes, nullptr, request.map_by), request.time_limit};
+  if (request.action != Action::dry_run) check_programs(request, inherited);
+  wrap_programs(request, std::nullopt);
   if (request.action == Action::dry_run) {
     print_plan(request, plan.binding);
     return 0;
   }
   for (const Program& program : request.programs) {
-    Environment environment = inherited;
-    for (const std::string& entry : settings_of(program, request)) environment.set(entry);
-    const std::optional<std::string> path = find_in_path_or_here(program.command[0], environment);
-    if (!path) throw CannotRun(program.command[0], ENOENT);
-    plan.programs.push_back({program.pes.value_or(pes), *path, program.command, environment});
+    const Environment environment = environment_of(program, request, inherited);
+    plan.programs.push_back({program.pes.value_or(pes), find_program_of(program, environment),
+                             program.command, environment});
   }
-  const Outcome outcome = run_local_job(plan);
+  const Outcome outcome = run_with_console(request, inherited, plan);
   if (outcome.interrupted_by_key) {
     // A shell stops its loop or script only if the command died of the signal.
     sigset_t none;
@@ -103,13 +171,16 @@ int run_here(const Request& request, const Environment& inherited) {
 int run(const Words& arguments) {
   open_standard_streams();
   const Environment environment = Environment::of_this_process();
-  const Request request = parse_request(arguments, environment);
+  Request request = parse_request(unshielded(arguments), environment);
   if (request.action == Action::help || request.action == Action::version) {
-    std::cout << (request.action == Action::help ? usage()
-                                                 : "oshrun (Twill) " PACKAGE_VERSION "\n");
+    std::cout << (request.action == Action::help ? usage : "oshrun (Twill) " PACKAGE_VERSION "\n");
     return 0;
   }
+  if (request.action == Action::wrap_pe) become_pe(request, environment);
   const std::optional<Engine> engine = choose_engine(request, environment);
+  warn_of_ignored(request.foreign_options, engine ? std::optional(engine->dialect) : std::nullopt);
+  count_pes_by_parts(request);
+  prepare_debugging(request, environment);
   return engine ? hand_over(request, *engine, environment) : run_here(request, environment);
 }
 

@@ -1,7 +1,6 @@
 #include "processes.h"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -11,6 +10,8 @@
 #include <fstream>
 #include <thread>
 
+#include "base/system_files.h"
+
 namespace twill::launcher {
 namespace {
 
@@ -19,8 +20,8 @@ using namespace std::chrono_literals;
 constexpr std::array forwarded_signals{SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
                                        SIGUSR2, SIGALRM, SIGTSTP, SIGCONT};
 
-std::vector<pid_t> children() {
-  std::ifstream list("/proc/thread-self/children");
+std::vector<pid_t> children(const std::string& list_path = "/proc/thread-self/children") {
+  std::ifstream list(list_path);
   std::vector<pid_t> found;
   for (pid_t child = 0; list >> child;) found.push_back(child);
   return found;
@@ -52,17 +53,52 @@ void tie_group_to(const Pipe& lifeline) {
   }
 }
 
-void bind_to(const Cpus& cpus) {
-  if (cpus.empty()) return;
-  std::vector<cpu_set_t> set(static_cast<std::size_t>(cpus.back()) / CPU_SETSIZE + 1);
-  const std::size_t size = set.size() * sizeof(cpu_set_t);
-  for (const int cpu : cpus) CPU_SET_S(static_cast<std::size_t>(cpu), size, set.data());
-  if (sched_setaffinity(0, size, set.data()) != 0) {
-    warn(concat("a PE runs unbound: cannot bind it to CPU ", cpus[0], ": ", system_message(errno)));
+}  // namespace
+
+std::vector<pid_t> family_of(pid_t process) {
+  std::vector<pid_t> family{process};
+  for (std::size_t next = 0; next < family.size(); ++next) {
+    for (const auto& path : matching_paths(concat("/proc/", family[next], "/task/*/children"))) {
+      for (const pid_t child : children(path)) family.push_back(child);
+    }
   }
+  return family;
 }
 
-}  // namespace
+std::optional<Ward> fork_ward() {
+  sigset_t caught;
+  sigemptyset(&caught);
+  for (const int signal : forwarded_signals) sigaddset(&caught, signal);
+  for (const int signal : {SIGCHLD, SIGPIPE, SIGXFSZ}) sigaddset(&caught, signal);
+  // Both stop together, so that whoever waits for this process learns of it.
+  for (const int signal : {SIGTSTP, SIGCONT}) sigdelset(&caught, signal);
+  sigset_t first_mask;
+  sigprocmask(SIG_BLOCK, &caught, &first_mask);
+  static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
+  UniqueFd signals(signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK));
+  const pid_t parent = getpid();
+  const pid_t child = signals ? fork() : -1;
+  if (child < 0) throw_system_error("cannot start a process");
+  if (child > 0) return Ward{child, std::move(signals)};
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != parent) _exit(1);
+  sigprocmask(SIG_SETMASK, &first_mask, nullptr);
+  return std::nullopt;
+}
+
+void end_like(int wait_status) {
+  if (!WIFSIGNALED(wait_status)) _exit(WEXITSTATUS(wait_status));
+  const int signal = WTERMSIG(wait_status);
+  // The child's core file is the one that counts.
+  prctl(PR_SET_DUMPABLE, 0);
+  sigset_t others;
+  sigfillset(&others);
+  sigdelset(&others, signal);
+  static_cast<void>(std::signal(signal, SIG_DFL));
+  sigprocmask(SIG_SETMASK, &others, nullptr);
+  static_cast<void>(raise(signal));
+  _exit(128 + signal);
+}
 
 void ProcessGroup::send(int signal) const {
   kill(-leader_, signal);

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <csignal>
+#include <optional>
 #include <vector>
 
 #include "binding.h"
@@ -13,6 +14,19 @@
 #include "words.h"
 
 namespace twill::launcher {
+
+// The process and its descendants.
+std::vector<pid_t> family_of(pid_t process);
+
+// A child in whose place its parent stands: it dies with that, and the parent ends as it does.
+struct Ward {
+  pid_t process;
+  UniqueFd signals;  // A signalfd for SIGCHLD, and for those that would have ended the parent.
+};
+
+// Nothing in the child. Throws Error.
+std::optional<Ward> fork_ward();
+[[noreturn]] void end_like(int wait_status);
 
 // A PE and whatever it starts. All of it is killed when this is destroyed, or oshrun is.
 class ProcessGroup {

@@ -1,7 +1,6 @@
 #include "request.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "base/option_values.h"
@@ -12,78 +11,12 @@ namespace {
 
 using bootstrap::printable;
 
-constexpr std::string_view usage_text = R"(usage: oshrun [OPTION...] PROGRAM [ARGUMENT...]
-              [: OPTION... PROGRAM [ARGUMENT...]]...
-
-Runs an OpenSHMEM program. oshrun starts PEs on this host itself. With a list of
-hosts, or inside a Slurm allocation, it hands over to Hydra, PRRTE or srun.
-
-  -n, -np N               start N PEs (default: one for each slot, or 1)
-  -ppn N                  put N PEs on each host
-  --hosts HOST[:N],...    run on these hosts; node[01-16] is a range of them
-  --hostfile FILE         run on the hosts in FILE: HOST, HOST:N or HOST slots=N
-  -x NAME[=VALUE]         give the PEs this variable
-  --bind-to WHAT          core, hwthread, numa, socket or none
-                          (default on this host: an equal share of the cores)
-  --launcher NAME         local, hydra, prrte, slurm, or a launcher's command
-                          (default: $OSHRUN_LAUNCHER)
-  --check                 report misuse of the library (SHMEM_CHECK=1)
-  --hang-timeout SECONDS  end the job, and show what each PE waits for, when one
-                          has been blocked this long (SHMEM_HANG_TIMEOUT)
-  --dry-run               print what would be run
-  -h, --help              print this text
-  -V, --version           print the version
-
-A ":" before an option starts another program of the same job. -n, -x and hosts
-belong to the program that follows them; -genv NAME=VALUE is for all programs.
-
-The exit status is that of the first PE to fail. See oshrun(1).
-)";
-
-BindTo parse_bind_to(const std::string& text) {
-  constexpr std::array<std::pair<std::string_view, BindTo>, 6> spellings{
-      {{"none", BindTo::none},
-       {"hwthread", BindTo::hwthread},
-       {"core", BindTo::core},
-       {"numa", BindTo::numa},
-       {"socket", BindTo::package},
-       {"package", BindTo::package}}};
-  const std::string word = lower_case(text);
-  for (const auto& [name, value] : spellings) {
-    if (word == name || word == concat(name, "s")) return value;
-  }
-  throw Error(
-      concat("--bind-to takes core, hwthread, numa, socket or none, not ", printable(text)));
-}
-
 // The options that can start another program, and those of other launchers that would: to refuse
 // them is better than to run half of a job.
 constexpr std::string_view options_after_colon =
     "n np ppn N npernode hosts host H hostfile machinefile bind-to x genv env check hang-timeout "
     "launcher dry-run allow-run-as-root oversubscribe genvall envall "
-    "wdir envlist envnone map-by mca ntasks";
-
-struct OptionWord {
-  std::string typed;  // Less the value.
-  std::string name;
-  std::optional<std::string> attached;
-};
-
-// Like other launchers, it takes one dash or two.
-OptionWord split_option(const std::string& word) {
-  OptionWord option{name_of(word), "", std::nullopt};
-  if (option.typed.size() < word.size()) option.attached = word.substr(option.typed.size() + 1);
-  const std::size_t dashes = word.starts_with("--") ? 2 : 1;
-  option.name = option.typed.substr(dashes);
-  const std::size_t digits = option.name.find_first_of("0123456789");
-  if (!option.attached && digits != std::string::npos &&
-      is_among(option.name.substr(0, digits), "n np")) {
-    option.attached = option.name.substr(digits);
-    option.name.resize(digits);
-    option.typed.resize(dashes + digits);
-  }
-  return option;
-}
+    "wdir wd envlist envnone map-by mca ntasks";
 
 void remove_setting(Words& settings, const std::string& name) {
   std::erase_if(settings, [&](const std::string& other) { return name_of(other) == name; });
@@ -94,12 +27,13 @@ enum class Scope : std::uint8_t { program, job };
 class Parser {
  public:
   Parser(const Words& arguments, const Environment& environment)
-      : arguments_(arguments), environment_(environment) {}
+      : reader_(arguments), environment_(environment) {}
 
   Request parse() {
     request_.launcher = environment_.get("OSHRUN_LAUNCHER").value_or("");
     take_program();
-    while (!asks_for_text() && next_++ < arguments_.size()) {
+    while (!asks_for_text() && !reader_.at_end()) {
+      reader_.take_word();
       try {
         take_program();
       } catch (const Error& error) {
@@ -109,6 +43,9 @@ class Parser {
       }
     }
     if (asks_for_text()) return request_;
+    if (request_.map_by.pes_on_each && !request_.map_by.part) {
+      request_.per_host = std::exchange(request_.map_by.pes_on_each, std::nullopt);
+    }
     if (request_.programs.size() == 1) {
       settle_lone_program();
     } else {
@@ -124,21 +61,18 @@ class Parser {
 
   Program& program() { return request_.programs.back(); }
 
-  bool is_option(std::size_t at) const {
-    return at < arguments_.size() && arguments_[at].starts_with('-');
-  }
+  bool is_option(std::size_t ahead) const { return reader_.peek(ahead).starts_with('-'); }
 
   void take_program() {
     request_.programs.emplace_back();
     hosts_of_programs_.emplace_back();
-    while (is_option(next_)) {
-      const std::string& word = arguments_[next_++];
-      if (word == "--") break;
-      take_option(word);
+    while (is_option(0) && reader_.peek() != "--") {
+      take_option();
       if (asks_for_text()) return;
     }
-    while (next_ < arguments_.size() && !starts_another_program()) {
-      program().command.push_back(arguments_[next_++]);
+    if (reader_.peek() == "--") reader_.take_word();
+    while (!reader_.at_end() && !starts_another_program()) {
+      program().command.push_back(reader_.take_word());
     }
     if (program().command.empty()) {
       throw Error("no program was named.\nWrite oshrun -n 4 ./program, or see oshrun --help.");
@@ -146,10 +80,11 @@ class Parser {
   }
 
   bool starts_another_program() const {
-    if (arguments_[next_] != ":" || !is_option(next_ + 1)) return false;
-    const std::string name = split_option(arguments_[next_ + 1]).name;
-    // In `cut -d : -f 1 FILE` it is not oshrun's.
-    if (name == "f") return !hosts_of_programs_[0].empty() || is_option(next_ + 3);
+    if (reader_.peek() != ":" || !is_option(1) || request_.action == Action::wrap_pe) return false;
+    const std::string name = OptionReader::name_of_option(reader_.peek(1));
+    // In `cut -d : -f 1 FILE` and `tr : -c` they are not oshrun's.
+    if (name == "f") return !hosts_of_programs_[0].empty() || is_option(3);
+    if (name == "c") return counts_with_c_;
     return is_among(name, options_after_colon);
   }
 
@@ -186,6 +121,9 @@ class Parser {
 
   // The job's hosts become those of the programs in turn, with one slot for each PE.
   void place_each_program() {
+    if (request_.map_by.pes_on_each) {
+      throw Error("programs with hosts of their own can have --map-by ppr only by node");
+    }
     auto hosts = hosts_of_programs_.begin();
     for (Program& each : request_.programs) {
       if (hosts->empty()) {
@@ -193,41 +131,71 @@ class Parser {
                            "program has its own.\nGive hosts to every program, or only before ",
                            "the first, for the whole job."));
       }
-      const std::vector<Share> shares = place(*hosts++, each.pes, request_.per_host);
+      const std::vector<Share> shares =
+          (request_.map_by.hosts_in_turn ? deal : place)(*hosts++, each.pes, request_.per_host);
       each.pes = total_pes(shares);
       for (const Share& share : shares) request_.hosts.push_back({share.host, share.pes});
     }
     request_.per_host.reset();
+    request_.map_by.hosts_in_turn = false;
   }
 
   void require_first_program() const {
     if (request_.programs.size() == 1) return;
-    throw Error(option_.typed + " is for the whole job, so it goes before the first program");
+    throw Error(reader_.typed() + " is for the whole job, so it goes before the first program");
   }
 
-  void take_option(const std::string& word) {
-    option_ = split_option(word);
-    known_.clear();
-    if (!take_placement() && !take_setting() && !take_other()) refuse_option();
-    if (option_.attached) throw Error(option_.typed + " takes no value");
+  void take_option() {
+    reader_.take_option();
+    if (!take_placement() && !take_binding() && !take_setting() && !take_launcher() &&
+        !take_other() && !request_.pe_options.take(reader_)) {
+      std::optional<ForeignOption> foreign = take_foreign_option(reader_);
+      if (!foreign) reader_.refuse();
+      request_.foreign_options.push_back(std::move(*foreign));
+    }
+    if (reader_.attached_value()) throw Error(reader_.typed() + " takes no value");
   }
 
   bool take_placement() {
-    if (is({"n", "np"})) {
-      program().pes = parse_count(value(), option_.typed);
-    } else if (is({"ppn", "N", "npernode"})) {
+    if (is({"n", "np", "c"})) {
+      counts_with_c_ = counts_with_c_ || reader_.name() == "c";
+      program().pes = count();
+    } else if (is({"ppn", "N", "npernode", "perhost", "pernode"})) {
       require_first_program();
-      request_.per_host = parse_count(value(), option_.typed);
+      request_.per_host = reader_.name() == "pernode" ? 1 : count();
     } else if (is({"hosts", "host", "H"})) {
       set_hosts(parse_host_list(value()));
     } else if (is({"hostfile", "machinefile", "f"})) {
       set_hosts(read_host_file(value()));
-    } else if (is({"bind-to"})) {
-      require_first_program();
-      request_.bind_to = parse_bind_to(value());
+    } else if (is({"wdir", "wd"})) {
+      program().folder = value();
     } else {
       return false;
     }
+    return true;
+  }
+
+  bool take_binding() {
+    MapBy& map_by = request_.map_by;
+    if (is({"bind-to"})) {
+      request_.bind_to = parse_bind_to(value(), map_by);
+    } else if (is({"bind-to-core", "bind-to-socket", "bind-to-none"})) {
+      request_.bind_to = parse_bind_to(reader_.name().substr(sizeof "bind-to"), map_by);
+    } else if (is({"map-by"})) {
+      parse_map_by(value(), map_by);
+    } else if (is({"bynode", "byslot", "bycore", "bysocket"})) {
+      parse_map_by(reader_.name().substr(2), map_by);
+    } else if (is({"npersocket"})) {
+      parse_map_by(concat("ppr:", count(), ":socket"), map_by);
+    } else if (is({"cpus-per-proc", "cpus-per-rank"})) {
+      map_by.cpus_of_each = count();
+    } else if (is({"use-hwthread-cpus"})) {
+      map_by.counts_hwthreads = true;
+    } else {
+      return false;
+    }
+    require_first_program();
+    append(request_.binding_words, reader_.words());
     return true;
   }
 
@@ -237,25 +205,48 @@ class Parser {
     } else if (is({"genv", "env"})) {
       const std::string name = value();
       export_variable(name.find('=') == std::string::npos ? name + "=" + value() : name,
-                      option_.name == "env" ? Scope::program : Scope::job);
+                      reader_.name() == "env" ? Scope::program : Scope::job);
+    } else if (is({"genvlist", "envlist"})) {
+      for (const std::string& name : split(value(), ",")) export_variable(name, Scope::job);
     } else if (is({"check"})) {
       export_variable("SHMEM_CHECK=1", Scope::job);
+    } else if (is({"profile", "trace"})) {
+      const std::string prefix = reader_.attached_value().value_or("1");
+      if (prefix.empty()) throw Error(reader_.typed() + "= needs a value");
+      export_variable((reader_.name() == "trace" ? "SHMEM_TRACE=" : "SHMEM_PROFILE=") + prefix,
+                      Scope::job);
     } else if (is({"hang-timeout"})) {
       const std::string limit = value();
-      if (!parse_time_limit(unquoted(limit))) {
-        throw Error(concat(option_.typed, " takes a number of seconds, not ", printable(limit)));
-      }
+      seconds_in(limit);
       export_variable("SHMEM_HANG_TIMEOUT=" + limit, Scope::job);
+    } else if (is({"iface"})) {
+      export_variable("FI_TCP_IFACE=" + value(), Scope::job);
     } else {
       return false;
     }
     return true;
   }
 
-  bool take_other() {
-    if (is({"launcher"})) {
-      require_first_program();
+  bool take_launcher() {
+    if (reader_.name() == "as-pe") {
+      request_.action = Action::wrap_pe;
       request_.launcher = value();
+    } else if (!is({"launcher"})) {
+      return false;
+    } else if (const std::string name = value(); is_among(name, "ssh rsh fork")) {
+      // To Hydra's users it is the way to reach a host.
+      request_.foreign_options.push_back({{"-launcher", name}, Dialect::hydra});
+    } else {
+      require_first_program();
+      request_.launcher = name;
+    }
+    return true;
+  }
+
+  bool take_other() {
+    if (is({"timeout"})) {
+      const Seconds limit = seconds_in(value());
+      request_.time_limit = limit < forever ? std::optional(limit) : std::nullopt;
     } else if (is({"dry-run"})) {
       request_.action = Action::dry_run;
     } else if (is({"help", "h"})) {
@@ -270,16 +261,13 @@ class Parser {
     return true;
   }
 
-  bool is(std::initializer_list<std::string_view> names) {
-    known_.insert(known_.end(), names);
-    return std::find(names.begin(), names.end(), option_.name) != names.end();
-  }
+  bool is(std::initializer_list<std::string_view> names) { return reader_.is(names); }
+  std::string value() { return reader_.value(); }
+  int count() { return parse_count(value(), reader_.typed()); }
 
-  std::string value() {
-    if (std::optional<std::string> text = std::exchange(option_.attached, std::nullopt))
-      return *text;
-    if (next_ == arguments_.size()) throw Error(option_.typed + " needs a value");
-    return arguments_[next_++];
+  Seconds seconds_in(const std::string& text) const {
+    if (const std::optional<Seconds> limit = parse_time_limit(unquoted(text))) return *limit;
+    throw Error(concat(reader_.typed(), " takes a number of seconds, not ", printable(text)));
   }
 
   void set_hosts(std::vector<Host> hosts) {
@@ -291,13 +279,13 @@ class Parser {
   void export_variable(std::string entry, Scope scope) {
     const std::string name = name_of(entry);
     if (name.empty() || name[0] == '-' || name.find_first_of(" \t\n") != std::string::npos) {
-      throw Error(concat(option_.typed, " takes NAME or NAME=VALUE, not ", printable(entry)));
+      throw Error(concat(reader_.typed(), " takes NAME or NAME=VALUE, not ", printable(entry)));
     }
     if (name == entry) {
       const Words& all = environment_.entries();
       const auto found = std::find_if(
           all.begin(), all.end(), [&](const std::string& other) { return name_of(other) == name; });
-      if (found == all.end()) return warn(concat(option_.typed, " ", name, ": it is not set"));
+      if (found == all.end()) return warn(concat(reader_.typed(), " ", name, ": it is not set"));
       entry = *found;
     }
     Words& settings = scope == Scope::job ? request_.settings : program().settings;
@@ -306,24 +294,9 @@ class Parser {
     settings.push_back(entry);
   }
 
-  [[noreturn]] void refuse_option() const {
-    std::string advice =
-        "See oshrun --help. Another launcher's options go with its name: "
-        "--launcher \"prterun --tag-output\".";
-    for (const std::string_view name : known_) {
-      if (name.size() > 2 && edit_distance(option_.name, name) <= (name.size() > 5 ? 2 : 1)) {
-        advice = concat("Did you mean --", name, "?");
-        break;
-      }
-    }
-    throw Error(concat("unknown option ", printable(option_.typed), ".\n", advice));
-  }
-
-  const Words& arguments_;
+  OptionReader reader_;
   const Environment& environment_;
-  std::size_t next_ = 0;
-  OptionWord option_;
-  std::vector<std::string_view> known_;
+  bool counts_with_c_ = false;
   std::vector<std::vector<Host>> hosts_of_programs_;
   Request request_;
 };
@@ -334,6 +307,20 @@ Request parse_request(const Words& arguments, const Environment& environment) {
   return Parser(arguments, environment).parse();
 }
 
-std::string_view usage() { return usage_text; }
+std::string find_program_of(const Program& program, const Environment& environment) {
+  const std::string& name = program.command[0];
+  const bool has_slash = name.find('/') != std::string::npos;
+  Words places{has_slash ? name : "./" + name};
+  if (!program.folder.empty() && !name.starts_with('/')) {
+    places.insert(places.begin(), concat(program.folder, "/", name));
+  }
+  if (!has_slash) places.insert(places.begin(), name);
+  for (const std::string& place : places) {
+    if (const std::optional<std::string> path = environment.find_program(place)) return *path;
+  }
+  // exec will tell what is wrong with it.
+  if (has_slash) return name;
+  throw CannotRun(name, ENOENT);
+}
 
 }  // namespace twill::launcher

@@ -33,6 +33,10 @@ void warn(std::string_view message);
 // The pieces that are not empty.
 Words split(std::string_view text, std::string_view separators);
 
+inline void append(Words& words, const Words& more) {
+  words.insert(words.end(), more.begin(), more.end());
+}
+
 // `list` holds words between blanks.
 bool is_among(std::string_view word, std::string_view list);
 

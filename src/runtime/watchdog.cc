@@ -4,6 +4,7 @@
 #include <functional>
 #include <thread>
 
+#include "base/debuggers.h"
 #include "base/expected_race.h"
 #include "comm/call.h"
 
@@ -17,6 +18,9 @@ struct ThreadState {
   bool looking = false;  // The watchdog's own messages may have to wait too.
   bool leaving = false;
   Clock::duration last_asked{};
+  Clock::duration last_sought_debugger{};
+  Clock::duration excused{};  // The part of the wait that does not count towards a hang.
+  Clock::duration last_look_ended{};
   Watchdog::Phase awaited_phase = Watchdog::Phase::unknown;
 };
 constinit thread_local ThreadState thread_state;
@@ -59,6 +63,7 @@ void Watchdog::blocked(const Wait& wait, Clock::duration so_far) {
   // Once one thread exits, the others' waits no longer matter.
   if (thread_state.looking || (left_ && !thread_state.leaving)) return;
   thread_state.looking = true;
+  const Clock::time_point look_began = Clock::now();
   check_for_deaths();
   if (wait.kind != Wait::Kind::network && !left_) {
     store(mine_.stamp, wait.stamp);
@@ -67,14 +72,33 @@ void Watchdog::blocked(const Wait& wait, Clock::duration so_far) {
     increment(mine_.looks);
   }
   const bool asked = load(mine_.report_wanted) != 0;
-  if (asked || (hang_timeout_ && so_far >= *hang_timeout_)) report_and_end(wait, so_far, !asked);
+  if (asked || has_hung(so_far)) report_and_end(wait, so_far, !asked);
   if (so_far - thread_state.last_asked >= 1s) {
     thread_state.last_asked = so_far;
     if (wait.pe >= 0) check_for_shutdown(wait.pe);
     if (finds_cycles_) check_for_cycle(wait.pe);
     if (load(mine_.phase) == Phase::exited) check_for_deadlock(so_far);
   }
+  thread_state.last_look_ended = so_far + (Clock::now() - look_began);
   thread_state.looking = false;
+}
+
+// Time does not count while this PE is stopped, nor while a debugger holds another of this host.
+bool Watchdog::has_hung(Clock::duration so_far) {
+  if (!hang_timeout_) return false;
+  if (const auto gap = so_far - thread_state.last_look_ended; gap > 1s) thread_state.excused += gap;
+  const bool is_over = so_far - thread_state.excused >= *hang_timeout_;
+  const Seconds search_interval = std::max(*hang_timeout_ / 10, Seconds(0.5));
+  if (!is_over && so_far - thread_state.last_sought_debugger < search_interval) return false;
+  thread_state.last_sought_debugger = so_far;
+  const std::optional<pid_t> stopped = find_stopped_in_debugger();
+  if (!stopped) return is_over;
+  thread_state.excused = so_far;
+  if (so_far >= *hang_timeout_ && !told_of_debugger_.exchange(true)) {
+    report(concat("process ", *stopped, " is stopped in a debugger, so ",
+                  as_spelt("SHMEM_HANG_TIMEOUT"), " waits for it"));
+  }
+  return false;
 }
 
 void Watchdog::resumed() {

@@ -44,6 +44,7 @@ class Watchdog final : public comm::Watcher {
     }
   };
 
+  bool has_hung(Clock::duration so_far);
   void check_for_deaths();
   void check_for_shutdown(int pe);
   void check_for_cycle(int pe);
@@ -69,6 +70,7 @@ class Watchdog final : public comm::Watcher {
   std::vector<Status> cycle_;  // The PEs that were last seen waiting for each other.
   int last_seen_running_ = 0;
   bool told_of_exit_ = false;
+  std::atomic<bool> told_of_debugger_{false};
   std::mutex late_mutex_;
   std::vector<std::unique_ptr<std::vector<Status>>> late_;  // Replies may yet be written here.
 };

@@ -149,6 +149,9 @@ TEST(Request, TakesOtherLaunchersSpellingsAndPlacesPesInBlocks) {
        Cases{{"-n 2 p -n 3", "L -n 2 p -n 3"},
              {"--np=2 --oversubscribe -- -p", "L -n 2 -p"},
              {"-n2 -genv A b p it's", R"(L -genv A=b -n 2 p 'it'\''s')"},
+             {"-c 2 p : -c3 q", "L -n 2 p : -n 3 q"},
+             {"-H a,b --map-by PPR:3:Node p", "L -hosts a,b -ppn 3 -n 6 p"},
+             {"-launcher ssh -iface ib0 -mca a b p", "L -launcher ssh -genv FI_TCP_IFACE=ib0 p"},
              {"-H a,b p", "L -hosts a,b -ppn 1 -n 2 p"},
              {"-hosts a,b -n 5 p", "L -hosts a:3,b:2 -n 5 p"},
              {"--hosts a:4,b:4,c:4 -n 5 p", "L -hosts a:4,b:1 -n 5 p"},
@@ -163,19 +166,28 @@ TEST(Request, TakesOtherLaunchersSpellingsAndPlacesPesInBlocks) {
 }
 
 TEST(Request, NamesWhatIsWrong) {
-  for (const auto& [arguments, message] : Cases{
-           {"-n", "-n needs a value"},
-           {"-n 2", "no program was named."},
-           {"-n 0 p", R"(-n must be a whole number from 1 to 16777216, not "0")"},
-           {"-ppn 2x p", R"(-ppn must be a whole number from 1 to 16777216, not "2x")"},
-           {"--check=0 p", "--check takes no value"},
-           {"--hang-timeout soon p", R"(--hang-timeout takes a number of seconds, not "soon")"},
-           {"--bind-to l2 p", R"(--bind-to takes core, hwthread, numa, socket or none, not "l2")"},
-           {"-x =1 p", R"(-x takes NAME or NAME=VALUE, not "=1")"},
-           {"-H a -H b p", "give one --hosts or one --hostfile, not several"},
-           {"-f /none p", "cannot read the host file /none: No such file or directory"},
-           {"p : q", R"(L would take the argument ":" for the start of another program.)"},
-           {"--mca a b p", R"(unknown option "--mca".)"}}) {
+  for (const auto& [arguments, message] :
+       Cases{{"-n", "-n needs a value"},
+             {"-n 2", "no program was named."},
+             {"-n 0 p", R"(-n must be a whole number from 1 to 16777216, not "0")"},
+             {"-ppn 2x p", R"(-ppn must be a whole number from 1 to 16777216, not "2x")"},
+             {"--check=0 p", "--check takes no value"},
+             {"--hang-timeout soon p", R"(--hang-timeout takes a number of seconds, not "soon")"},
+             {"--bind-to l2 p",
+              R"(--bind-to takes core, hwthread, l3cache, numa, socket or none, not "l2")"},
+             {"-x =1 p", R"(-x takes NAME or NAME=VALUE, not "=1")"},
+             {"-H a -H b p", "give one --hosts or one --hostfile, not several"},
+             {"-f /none p", "cannot read the host file /none: No such file or directory"},
+             {"p : q", R"(L would take the argument ":" for the start of another program.)"},
+             {"--map-by seq p", R"(--map-by does not take "seq".)"},
+             {"--map-by socket:2 p", R"(--map-by does not take "2".)"},
+             {"--map-by ppr:0:node p",
+              R"(the count of ppr in --map-by must be a whole number from 1 to 16777216, not "0")"},
+             {"--mca a=b p q", "--mca takes a name and a value, as two words"},
+             {"--timeout soon p", R"(--timeout takes a number of seconds, not "soon")"},
+             {"--gdb=3-1 p", R"(--gdb takes PEs such as 3 or 0,4-5, not "3-1")"},
+             {"--trace= p", "--trace= needs a value"},
+             {"--xterm 0 p", R"(unknown option "--xterm".)"}}) {
     EXPECT_EQ(translated(Dialect::hydra, arguments), message);
   }
 }
@@ -202,6 +214,22 @@ TEST(Handover, SpeaksSlurm) {
   }
   EXPECT_EQ(translated(Dialect::slurm, "p", "SLURM_MPI_TYPE=pmix SLURM_STEP_ID=0"),
             "L --kill-on-bad-exit=1 --export=ALL --overlap p");
+}
+
+TEST(Handover, DealsPesToHostsInTurn) {
+  for (const auto& [dialect, arguments, part] :
+       std::initializer_list<std::tuple<Dialect, const char*, const char*>>{
+           {Dialect::hydra, "-H a:4,b:4 -n 7", "L -f <a:1|b:1|> -n 7 p"},
+           {Dialect::hydra, "-H a:3,b,c:2", "L -f <a:1|b:1|c:1|a:1|c:1|a:1|> -n 6 p"},
+           {Dialect::hydra, "-n 4", "L -ppn 1 -n 4 p"},
+           {Dialect::prrte, "-H a,b -n 3", "<a|b|a|> --map-by seq:"},
+           {Dialect::prrte, "-n 4", "L --map-by node:oversubscribe "},
+           {Dialect::slurm, "-H a,b -ppn 2", "=<a|b|a|b|> --distribution=arbitrary p"},
+           {Dialect::slurm, "-n 3 -ppn 2", "--nodes=2 --distribution=cyclic p"}}) {
+    const std::string line = concat("--map-by node ", arguments, " p");
+    const std::string command = translated(dialect, line.c_str());
+    EXPECT_NE(command.find(part), std::string::npos) << command;
+  }
 }
 
 TEST(Handover, PutsTheHostsOfARealRunInAFile) {
@@ -231,7 +259,7 @@ TEST(Handover, ShowsHostsInADryRunWhileTheLauncherWouldTakeThem) {
 TEST(Handover, GivesAnUnknownLauncherOnlyWhatAllUnderstand) {
   EXPECT_EQ(translated(Dialect::plain, "-n 2 --check p"), "L -n 2 /usr/bin/env SHMEM_CHECK=1 p");
   EXPECT_EQ(translated(Dialect::plain, "-ppn 2 p"),
-            "oshrun cannot translate --hosts, --hostfile, -ppn or --bind-to for L.");
+            "oshrun cannot translate --hosts, --hostfile, -ppn, --map-by or --bind-to for L.");
 }
 
 TEST(SeveralPrograms, HaveOptionsOfTheirOwnAndOfTheJob) {
@@ -249,7 +277,7 @@ TEST(SeveralPrograms, HaveOptionsOfTheirOwnAndOfTheJob) {
 
 TEST(SeveralPrograms, StartOnlyAtAColonBeforeAnOption) {
   for (const char* arguments : {"p :", "p : q -n 1", "p : -v", "p : --help", "p : -", "p : -- q",
-                                "p a: -n 1 q", "cut -d : -f 1 file"}) {
+                                "p a: -n 1 q", "cut -d : -f 1 file", "cut -d : -c 1"}) {
     const Request request = parse_request(split(arguments, " "), Environment({}));
     ASSERT_EQ(request.programs.size(), 1U) << arguments;
     EXPECT_EQ(shell_line(request.programs[0].command), arguments);
@@ -260,7 +288,7 @@ TEST(SeveralPrograms, NameWhatIsWrong) {
   for (const auto& [arguments, message] :
        Cases{{"p : -n 1", "program 2: no program was named."},
              {"-n 1 : -n 1 q", "no program was named."},
-             {"p : -n 1 q : -wdir d r", R"(program 3: unknown option "-wdir".)"},
+             {"p : -n 1 q : -ntasks 1 r", R"(program 3: unknown option "-ntasks".)"},
              {"p : -f /none -n 1 q",
               "program 2: cannot read the host file /none: No such file or directory"},
              {"p : -ppn 1 q",
@@ -304,6 +332,30 @@ TEST(Binding, SharesOutAMachine) {
   EXPECT_EQ(plan(BindTo::core, 2), (Plan{{0, 1}, {4, 5}}));
   EXPECT_EQ(plan(BindTo::hwthread, 2), (Plan{{0}, {4}}));
   EXPECT_EQ(plan(BindTo::package, 3), (Plan{{0, 1, 2, 3}, {0, 1, 2, 3}, {4, 5, 6, 7}}));
+}
+
+TEST(Binding, FollowsMapBy) {
+  using Plan = std::vector<Cpus>;
+  const auto plan = [](const std::string& options, int pes) {
+    const Request request = parse_request(split(options + " p", " "), Environment({}));
+    return plan_binding(request.bind_to, pes, "pack:2 l3:2 core:2 pu:2", request.map_by);
+  };
+  const Cpus first{0, 1, 2, 3, 4, 5, 6, 7};
+  const Cpus second{8, 9, 10, 11, 12, 13, 14, 15};
+  EXPECT_EQ(plan("--map-by core", 3), (Plan{{0, 1}, {2, 3}, {4, 5}}));
+  EXPECT_EQ(plan("--map-by core", 9), Plan(9));
+  EXPECT_EQ(plan("--map-by hwthread", 3), (Plan{{0}, {1}, {2}}));
+  EXPECT_EQ(plan("--map-by core --bind-to hwthread", 2), (Plan{{0}, {2}}));
+  EXPECT_EQ(plan("--map-by core --bind-to socket", 5), (Plan{first, first, first, first, second}));
+  EXPECT_EQ(plan("--map-by socket", 3), (Plan{first, second, first}));
+  EXPECT_EQ(plan("--map-by socket --bind-to core", 3), (Plan{{0, 1}, {8, 9}, {2, 3}}));
+  EXPECT_EQ(plan("--map-by socket --bind-to none", 2), Plan(2));
+  EXPECT_EQ(plan("--map-by L3cache", 2), (Plan{{0, 1, 2, 3}, {4, 5, 6, 7}}));
+  EXPECT_EQ(plan("-npersocket 2 -bind-to-core", 4), (Plan{{0, 1}, {2, 3}, {8, 9}, {10, 11}}));
+  EXPECT_EQ(plan("--map-by ppr:1:package:PE=2", 2), (Plan{{0, 1, 2, 3}, {8, 9, 10, 11}}));
+  EXPECT_EQ(plan("--map-by slot:pe=3:hwtcpus", 2), (Plan{{0, 1, 2}, {3, 4, 5}}));
+  EXPECT_EQ(plan("-bind-to core:2", 2), (Plan{{0, 1, 2, 3}, {4, 5, 6, 7}}));
+  EXPECT_EQ(plan("--map-by :OVERSUBSCRIBE", 2), (Plan{first, second}));
 }
 
 TEST(PmiServer, StoresValuesAndOpensTheBarrierForAllAtOnce) {
