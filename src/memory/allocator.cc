@@ -67,6 +67,18 @@ bool Allocator::resize_in_place(std::size_t offset, std::size_t size) {
   return true;
 }
 
+void Allocator::withhold(std::size_t offset, std::size_t size) {
+  const std::lock_guard lock(mutex_);
+  take(std::prev(free_by_offset_.upper_bound(offset)), offset, size);
+  free_bytes_ += size;
+}
+
+void Allocator::restore(std::size_t offset, std::size_t size) {
+  const std::lock_guard lock(mutex_);
+  free_bytes_ -= size;
+  give_back(offset, size);
+}
+
 std::optional<Allocator::Block> Allocator::block_containing(std::size_t offset) const {
   const std::lock_guard lock(mutex_);
   const auto after = blocks_.upper_bound(offset);

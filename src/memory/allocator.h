@@ -33,6 +33,11 @@ class Allocator {
   void release(std::size_t offset);
   bool resize_in_place(std::size_t offset, std::size_t size);
 
+  // Keeps whole granules that are free out of use, until they are restored. They still count as
+  // free.
+  void withhold(std::size_t offset, std::size_t size);
+  void restore(std::size_t offset, std::size_t size);
+
   std::optional<Block> block_containing(std::size_t offset) const;
 
   std::size_t capacity() const { return capacity_; }

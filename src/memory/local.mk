@@ -2,9 +2,11 @@ libcore_la_SOURCES += \
   src/memory/aligned_runs.cc src/memory/aligned_runs.h \
   src/memory/allocator.cc src/memory/allocator.h \
   src/memory/atomic.h \
+  src/memory/guarded_allocator.cc src/memory/guarded_allocator.h \
   src/memory/heap_pages.cc src/memory/heap_pages.h \
   src/memory/memory_file.cc src/memory/memory_file.h \
   src/memory/memory_limit.cc src/memory/memory_limit.h \
+  src/memory/poison.cc src/memory/poison.h \
   src/memory/program_image.cc src/memory/program_image.h \
   src/memory/segment.h \
   src/memory/shared_globals.cc src/memory/shared_globals.h \

@@ -16,6 +16,7 @@
 #include "base/handles.h"
 #include "base/options.h"
 #include "base/signals.h"
+#include "base/thread_sanitizer.h"
 #include "memory/memory_file.h"
 #include "memory/program_image.h"
 #include "memory/unwatched.h"
@@ -142,6 +143,36 @@ std::span<const Piece> replace(std::span<const Piece> pieces, std::byte* from) {
   return pieces;
 }
 
+// ThreadSanitizer, if linked statically, keeps its state in the data, and changes it in the calls
+// that it watches. This makes none between the first word that it copies and the move.
+[[gnu::no_sanitize_thread]] bool copy_and_replace(std::uint64_t* data, std::size_t size,
+                                                  std::uint64_t* copy) {
+  const volatile std::uint64_t* const words = data;
+  for (std::size_t i = 0; i < size / sizeof *data; ++i) {
+    if (const std::uint64_t word = words[i]; word != 0) copy[i] = word;
+  }
+  return syscall(SYS_mremap, copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, data) != -1;
+}
+
+// Returns the pieces that it could move into `pages`, which `file` is mapped at.
+std::span<const Piece> move_pieces(std::span<const Piece> pieces, int file, std::byte* pages) {
+  if (!tsan::is_present()) {
+    const auto write_page = [file](std::span<std::byte> page, std::size_t position) {
+      return transfer(SYS_pwrite64, file, page, position);
+    };
+    return copy_pages(pieces, write_page) ? replace(pieces, pages) : pieces.first(0);
+  }
+  for (std::size_t done = 0; done < pieces.size(); ++done) {
+    const std::span<std::byte> data = pieces[done].pages;
+    if (!copy_and_replace(reinterpret_cast<std::uint64_t*>(data.data()), data.size(),
+                          reinterpret_cast<std::uint64_t*>(pages))) {
+      return pieces.first(done);
+    }
+    pages += data.size();
+  }
+  return pieces;
+}
+
 // Away from the standard streams, which may be closed, and from the numbers that programs pick.
 UniqueFd renumbered(UniqueFd file) {
   for (const int lowest : {200, 3}) {
@@ -157,11 +188,7 @@ bool move_to_file(std::span<const Piece> pieces) {
   if (fstat(file.get(), &status) != 0) return false;
   Mapping pages = Mapping::shared(file.get(), size_of(pieces));
   const BlockedSignals blocked(Faults::blocked);
-  const auto write_page = [&file](std::span<std::byte> page, std::size_t position) {
-    return transfer(SYS_pwrite64, file.get(), page, position);
-  };
-  if (!copy_pages(pieces, write_page)) return false;
-  const std::span<const Piece> moved = replace(pieces, pages.data());
+  const std::span<const Piece> moved = move_pieces(pieces, file.get(), pages.data());
   if (moved.size() > shared_pieces.size()) shared_pieces = moved;
   if (moved.size() < pieces.size()) return false;
   pages.release();

@@ -31,13 +31,34 @@ void Heap::barrier(const coll::Signature& signature) {
 std::optional<std::size_t> Heap::place(std::size_t size, std::size_t alignment) {
   constexpr std::size_t cache_line = 64;
   const std::size_t high_water = allocator_.high_water();
+  const auto aligned_to = [&](std::size_t bytes) {
+    return guarded_ ? guarded_->allocate(size, bytes) : allocator_.allocate(size, bytes);
+  };
   std::optional<std::size_t> offset;
-  if (size >= cache_line && alignment < cache_line) offset = allocator_.allocate(size, cache_line);
-  if (!offset) offset = allocator_.allocate(size, std::max(alignment, Allocator::granule));
+  if (size >= cache_line && alignment < cache_line) offset = aligned_to(cache_line);
+  if (!offset) offset = aligned_to(std::max(alignment, Allocator::granule));
   if (segment_ == SegmentId::heap && allocator_.high_water() != high_water) {
     world_.router().node().include_in_dumps(allocator_.high_water());
   }
   return offset;
+}
+
+void Heap::free(std::size_t offset) {
+  guarded_ ? guarded_->release(offset) : allocator_.release(offset);
+}
+
+bool Heap::agree_on_guards(const coll::Signature& signature) {
+  world_.router().quiet(default_context_);
+  const bool is_checked = world_.any_member(has_memory_checker(), signature);
+  world_.router().acquire();
+  if (!is_checked) return false;
+  std::vector<std::byte*> heaps{address(0)};
+  for (const int pe : world_.layout().locals) {
+    std::byte* const heap = world_.router().node().pointer({segment_, 0}, pe);
+    if (heap != nullptr && heap != heaps.front()) heaps.push_back(heap);
+  }
+  guarded_.emplace(allocator_, std::move(heaps));
+  return true;
 }
 
 void Heap::explain_refusal(std::size_t size, std::size_t alignment) const {
@@ -76,7 +97,14 @@ void* Heap::allocate(std::size_t size, std::size_t alignment, Fill fill) {
       std::memset(address(*offset), 0, std::min(size, untouched - *offset));
     }
   }
-  barrier({Routine::allocate, on_device, size, alignment});
+  const coll::Signature signature{Routine::allocate, on_device, size, alignment};
+  if (on_device || std::exchange(has_agreed_, true)) {
+    barrier(signature);
+  } else if (agree_on_guards(signature) && offset) {
+    // Again, with a red zone. The heap is empty, so the block keeps its place.
+    allocator_.release(*offset);
+    place(size, alignment);
+  }
   if (offset) return address(*offset);
   if (valid) {
     explain_refusal(size, alignment);
@@ -104,7 +132,15 @@ Allocator::Block Heap::block_at(const void* address) const {
 void Heap::release(void* block) {
   const std::size_t offset = block_at(block).offset;
   barrier({Routine::free, 0, 0, Location{segment_, offset}.packed()});
-  allocator_.release(offset);
+  free(offset);
+}
+
+std::optional<std::size_t> Heap::move(const Allocator::Block& old, std::size_t size) {
+  const std::optional<std::size_t> offset = place(size, 0);
+  if (!offset) return offset;
+  world_.router().copy_local(address(*offset), address(old.offset), std::min(old.size, size));
+  free(old.offset);
+  return offset;
 }
 
 void* Heap::reallocate(void* block, std::size_t size) {
@@ -113,9 +149,12 @@ void* Heap::reallocate(void* block, std::size_t size) {
                                   Location{segment_, old.offset}.packed()};
   barrier(signature);
   std::optional<std::size_t> offset = old.offset;
-  if (!allocator_.resize_in_place(old.offset, size) && (offset = place(size, 0))) {
-    world_.router().copy_local(address(*offset), block, old.size);
-    allocator_.release(old.offset);
+  if (guarded_) {
+    // A checker then finds any use of the old address.
+    offset = move(old, size);
+    if (!offset && guarded_->resize_in_place(old.offset, size)) offset = old.offset;
+  } else if (!allocator_.resize_in_place(old.offset, size)) {
+    offset = move(old, size);
   }
   barrier(signature);
   if (!offset) explain_refusal(size, 0);

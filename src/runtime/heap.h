@@ -4,7 +4,7 @@
 #include <cstddef>
 
 #include "coll/group.h"
-#include "memory/allocator.h"
+#include "memory/guarded_allocator.h"
 
 namespace twill::runtime {
 
@@ -25,6 +25,10 @@ class Heap {
 
  private:
   std::optional<std::size_t> place(std::size_t size, std::size_t alignment);
+  std::optional<std::size_t> move(const Allocator::Block& old, std::size_t size);
+  void free(std::size_t offset);
+  // In place of the first allocation's barrier. Returns whether blocks are guarded from now on.
+  bool agree_on_guards(const coll::Signature& signature);
   Allocator::Block block_at(const void* address) const;
   void barrier(const coll::Signature& signature);
   void explain_refusal(std::size_t size, std::size_t alignment) const;
@@ -35,6 +39,8 @@ class Heap {
   SegmentId segment_;
   const char* size_option_;
   Allocator allocator_;
+  bool has_agreed_ = false;
+  std::optional<GuardedAllocator> guarded_;  // If any PE runs under a memory checker.
 };
 
 }  // namespace twill::runtime

@@ -32,7 +32,10 @@ def open_mpi_5(name):
 
 
 def on_hosts(*command, env=None):
-    return support.on_hosts(2, command, env={**OPEN_MPI, **(env or {})})
+    result = support.on_hosts(2, command, env={**OPEN_MPI, **(env or {})})
+    # Open MPI says this when its child has already started ssh, having made the same call itself.
+    result.stderr = re.sub(r".* Warning: setpgid\(.* failed in parent .*\n", "", result.stderr)
+    return result
 
 
 def on_slurm(*command):

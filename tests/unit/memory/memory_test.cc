@@ -8,6 +8,7 @@
 
 #include "base/handles.h"
 #include "memory/allocator.h"
+#include "memory/guarded_allocator.h"
 #include "memory/memory_limit.h"
 
 namespace twill {
@@ -156,6 +157,32 @@ TEST_F(MemoryLimit, IsFoundAtAContainersRootInVersionOne) {
 
 TEST_F(MemoryLimit, IsTheMachinesWithoutGroups) {
   EXPECT_EQ(memory_limit(root_), sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+}
+
+TEST(GuardedAllocator, KeepsBlocksApartAndFreedOnesOutOfUse) {
+  constexpr std::size_t capacity = 1 << 16;
+  const Mapping heap = Mapping::anonymous(capacity);
+  Allocator books(capacity);
+  GuardedAllocator allocator(books, {heap.data()});
+  EXPECT_EQ(allocator.allocate(64, 16), 0U);
+  EXPECT_EQ(allocator.allocate(64, 16), 128U);
+  allocator.release(0);
+  EXPECT_FALSE(books.block_containing(0));
+  EXPECT_EQ(allocator.allocate(64, 16), 256U);
+  EXPECT_EQ(books.free_bytes(), capacity - 128);
+}
+
+TEST(GuardedAllocator, GivesUpItsGuardsForRoom) {
+  constexpr std::size_t capacity = 1 << 16;
+  const Mapping heap = Mapping::anonymous(capacity);
+  Allocator books(capacity);
+  GuardedAllocator allocator(books, {heap.data()});
+  allocator.release(allocator.allocate(1000, 16).value_or(1));
+  EXPECT_EQ(allocator.allocate(capacity, 16), 0U);
+  allocator.release(0);
+  EXPECT_EQ(allocator.allocate(capacity - 8192, 16), 0U);
+  EXPECT_EQ(allocator.allocate(8192, 16), capacity - 8192);
+  EXPECT_FALSE(allocator.allocate(1, 16));
 }
 
 }  // namespace
