@@ -24,6 +24,20 @@ void store_aligned_pieces(std::byte* to, const std::byte* from, std::size_t size
 
 }  // namespace
 
+void copy_by_words(void* to, const void* from, std::size_t size) {
+  // Volatile, or the compiler would make the loop a call of memmove.
+  auto* const dest = static_cast<volatile std::uint64_t*>(to);
+  const std::size_t count = size / word;
+  const bool backwards =
+      reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from) < size;
+  const auto copy_one = [&](std::size_t index) {
+    std::uint64_t value = 0;
+    std::memcpy(&value, static_cast<const std::byte*>(from) + index * word, word);
+    dest[index] = value;
+  };
+  for (std::size_t done = 0; done < count; ++done) copy_one(backwards ? count - 1 - done : done);
+}
+
 void copy_ragged(void* to, const void* from, std::size_t size) {
   auto* const dest = static_cast<std::byte*>(to);
   const auto* const source = static_cast<const std::byte*>(from);

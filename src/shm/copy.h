@@ -20,6 +20,20 @@ template <typename Word>
 // two parts.
 void copy_ragged(void* to, const void* from, std::size_t size);
 
+// For a range that does. It makes one store for each word.
+void copy_by_words(void* to, const void* from, std::size_t size);
+
+// Whether memmove would store each word of such a range at once. Arm's aligns itself to the source,
+// and with SVE writes up to 128 bytes by an instruction that is atomic only for single bytes.
+[[gnu::always_inline]] inline bool memmove_keeps_words([[maybe_unused]] const void* from,
+                                                       [[maybe_unused]] std::size_t size) {
+#if defined(__aarch64__)
+  return size > 128 && reinterpret_cast<std::uintptr_t>(from) % sizeof(std::uint64_t) == 0;
+#else
+  return true;
+#endif
+}
+
 // Each aligned word that lies in the range changes at once.
 //
 // memcpy writes a short length as two overlapping stores. A PE that saw the first and reset its
@@ -35,6 +49,7 @@ void copy_ragged(void* to, const void* from, std::size_t size);
     copy_word<std::uint8_t>(to, from);
   } else if ((reinterpret_cast<std::uintptr_t>(to) | size) % sizeof(std::uint64_t) == 0 ||
              size == 0) {
+    if (!memmove_keeps_words(from, size)) return copy_by_words(to, from, size);
     std::memmove(to, from, size);
   } else {
     copy_ragged(to, from, size);
