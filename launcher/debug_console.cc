@@ -115,16 +115,17 @@ bool DebugConsole::note_exit(pid_t child) {
   return child == process_;
 }
 
-void DebugConsole::close() {
+void DebugConsole::close(bool at_once) {
   if (!process_) return;
   if (uses_tmux()) {
     Words command = tmux();
     append(command, {"kill-server"});
     waitpid(spawn(command), nullptr, 0);
-    // It may not have started its server yet.
-    if (!has_exited_) kill(*process_, SIGTERM);
   }
-  if (!has_exited_) waitpid(*process_, nullptr, 0);
+  if (has_exited_) return;
+  // tmux may not have started its server yet.
+  if (at_once || uses_tmux()) kill(*process_, SIGTERM);
+  waitpid(*process_, nullptr, 0);
 }
 
 }  // namespace twill::launcher

@@ -27,8 +27,8 @@ class DebugConsole {
   bool has_opened() const { return process_.has_value(); }
   // Whether this child, which has been reaped, was the console.
   bool note_exit(pid_t child);
-  // The job is over. It closes tmux, but waits until the user leaves a lone gdb.
-  void close();
+  // The job is over. It closes tmux, but otherwise waits until the user leaves a lone gdb.
+  void close(bool at_once);
 
  private:
   bool uses_tmux() const { return awaiting_.size() > 1; }

@@ -89,7 +89,7 @@ class LocalJob {
     while ((!out_.is_empty() || !err().is_empty()) && Clock::now() < give_up_output_) {
       step(give_up_output_);
     }
-    if (console_ != nullptr) console_->close();
+    if (console_ != nullptr) console_->close(interruption_.has_value());
     return {status_.value_or(0), interrupted_by_key_ && status_ == 128 + SIGINT};
   }
 

@@ -51,7 +51,7 @@ int required_number_in(std::string_view names, const Environment& environment) {
 
 // A program that the folder lacks may be where oshrun was started.
 std::string enter_folder(const Program& program, Environment& environment) {
-  const std::string path = find_program_of(program, environment);
+  std::string path = find_program_of(program, environment);
   if (program.folder.empty()) return path;
   std::string full_path = std::filesystem::absolute(path);
   if (chdir(program.folder.c_str()) != 0) {

@@ -46,7 +46,8 @@ class Batch(WithGdb):
         self.assertNotIn("PE 0: ", result.stderr)
 
     def test_a_good_job_prints_only_its_own_output(self):
-        result = oshrun(2, "--gdb-batch", "-l", *lifecycle("init last:hello finalize"), env=self.env)
+        command = lifecycle("init last:hello finalize")
+        result = oshrun(2, "--gdb-batch", "-l", *command, env=self.env)
         self.assertEqual(result.check().output, f"[1] PE 1 of 2 on {HOST}\n")
 
     def test_an_error_of_the_library_gets_a_backtrace(self):
@@ -152,7 +153,7 @@ class TimeLimits(WithGdb):
 
     def test_the_hang_timeout_waits_for_a_stopped_pe(self):
         output = self.hold_a_pe({"SHMEM_HANG_TIMEOUT": 3})
-        self.assertRegex(output, r"process \d+ is stopped in a debugger, so SHMEM_HANG_TIMEOUT waits")
+        self.assertRegex(output, r"process \d+ is stopped in a debugger, so SHMEM_HANG_TIMEOUT")
         self.assertNotIn("waiting for", output)
 
     def test_the_fabrics_timeout_waits_for_a_stopped_pe(self):

@@ -38,7 +38,8 @@ class Output(unittest.TestCase):
         ]:
             with self.subTest(options):
                 result = oshrun(2, *options, *BOTH_STREAMS).check()
-                for text, line in [(result.stdout, out + "out {}"), (result.stderr, err + "err {}")]:
+                streams = [(result.stdout, out + "out {}"), (result.stderr, err + "err {}")]
+                for text, line in streams:
                     self.assertCountEqual(text.splitlines(), [line.format(k, k) for k in (0, 1)])
 
     def test_a_line_gets_one_tag_however_it_is_written(self):

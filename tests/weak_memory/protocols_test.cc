@@ -141,7 +141,7 @@ class OnANode : public WeakMemory {
       });
     }
     scenario.in_the_end = [=, this] {
-      require(read(*data()) == std::uint64_t(contenders * rounds));
+      require(read(*data()) == std::uint64_t(contenders) * std::uint64_t(rounds));
     };
     check();
   }
