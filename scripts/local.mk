@@ -2,6 +2,7 @@ EXTRA_DIST += \
   .clang-format \
   .clang-tidy \
   scripts/check_layers.py \
+  scripts/check-arm \
   scripts/check-release \
   scripts/common.sh \
   scripts/debug.mk \

@@ -9,6 +9,7 @@ include tests/api/local.mk
 include tests/gpu/local.mk
 include tests/tools/local.mk
 include tests/fuzz/local.mk
+include tests/weak_memory/local.mk
 
 EXTRA_DIST += tests/run.py tests/lab/hosts tests/lab/slurm tests/lab/softroce tests/lab/two-guests
 

@@ -2,6 +2,7 @@ noinst_LTLIBRARIES += libbase.la
 libbase_la_SOURCES = \
   src/base/child.cc src/base/child.h \
   src/base/clock.h \
+  src/base/debuggers.cc src/base/debuggers.h \
   src/base/error.cc src/base/error.h \
   src/base/fifo.h \
   src/base/expected_race.h \
@@ -16,7 +17,8 @@ libbase_la_SOURCES = \
   src/base/sparse_table.h \
   src/base/system_files.cc src/base/system_files.h \
   src/base/text.cc src/base/text.h \
-  src/base/thread_safety.h
+  src/base/thread_safety.h \
+  src/base/thread_sanitizer.h
 
 # Kept apart so that libbase needs no other library.
 libcore_la_SOURCES += src/base/topology.cc src/base/topology.h

@@ -66,7 +66,10 @@ void Router::get_blocks(Context& context, void* to, Location from, Blocks blocks
   if (on_device(from, to) && device()->get_blocks(context, to, from, blocks, pe)) return;
   auto* const dest = static_cast<std::byte*>(to);
   const std::byte* const mapped = node_.pointer(from, pe);
-  if (mapped != nullptr && !on_device(from, to)) return copy_blocks(dest, mapped, blocks);
+  if (mapped != nullptr && !on_device(from, to)) {
+    copy_blocks(dest, mapped, blocks);
+    return shm::order_loads();
+  }
   if (!on_device(from, to)) {
     remote::get_blocks(*workers(), context, dest, from, blocks, pe);
   } else {

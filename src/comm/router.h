@@ -5,6 +5,7 @@
 #include <atomic>
 #include <span>
 
+#include "base/thread_sanitizer.h"
 #include "comm/completion.h"
 #include "comm/device_path.h"
 #include "comm/remote_access.h"
@@ -33,7 +34,10 @@ class Router {
     if (size == 0) return;
     if (on_device(to, from)) [[unlikely]]
       return device()->put(context, to, from, size, pe, mode);
-    if (std::byte* const mapped = node_.pointer(to, pe)) return shm::copy(mapped, from, size);
+    if (std::byte* const mapped = node_.pointer(to, pe)) {
+      tsan::release();
+      return shm::copy(mapped, from, size);
+    }
     remote::put(*workers(), context, to, from, size, pe, mode);
   }
 
@@ -48,6 +52,7 @@ class Router {
     if (mapped == nullptr) return remote::get(*workers(), context, to, from, size, pe, mode);
     shm::copy(to, mapped, size);
     shm::order_loads();
+    tsan::acquire();
   }
 
   // `result` is null for an atomic that does not fetch, whose mode is nonblocking.
@@ -58,7 +63,9 @@ class Router {
     if (on_device(at, result)) [[unlikely]]
       return atomic_with_device(context, at, atomic, result, pe, mode);
     if (std::byte* const mapped = node_.pointer(at, pe)) {
+      tsan::release();
       const std::uint64_t old = execute(atomic, mapped);
+      tsan::acquire();
       if (result != nullptr) store_word(result, old, atomic.size);
       return;
     }
@@ -99,6 +106,7 @@ class Router {
 
   // Makes what a wait has seen visible to kernels too.
   void acquire() const {
+    tsan::acquire();
     if (device() != nullptr) [[unlikely]]
       device()->acquire();
   }

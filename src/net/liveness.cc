@@ -1,5 +1,6 @@
 #include "net/liveness.h"
 
+#include "base/debuggers.h"
 #include "base/error.h"
 #include "net/peer.h"
 
@@ -18,6 +19,7 @@ void Liveness::audit(Clock::time_point time) {
     const bool owes =
         peer->ordering.awaits_peer() || peer->messages.has_backlog() || life.refusing_;
     life.silent_for_ = heard || !owes ? Clock::duration{} : life.silent_for_ + elapsed;
+    if (life.silent_for_ >= timeout && find_stopped_in_debugger()) life.silent_for_ = {};
     if (life.silent_for_ >= timeout) {
       const fabric::Choice& choice = parts_.network.choice();
       throw Error(concat("PE ", peer->pe(), " has not answered for ", timeout.count(), " s over ",

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/signals.h"
+#include "base/thread_sanitizer.h"
 #include "fabric/socket_watch.h"
 #include "net/failure.h"
 
@@ -57,6 +58,7 @@ ProgressThread::ProgressThread(Worker& worker) : worker_(worker) {
   }
   const BlockedSignals blocked(Faults::handled);
   thread_ = std::thread([this] {
+    const tsan::UnwatchedThread like_an_adapter;
     try {
       run();
     } catch (const std::exception& error) {

@@ -74,6 +74,8 @@ void Runtime::open_fast_path() {
   fast_path.heap = fast_range(node.segments()[SegmentId::heap], node.heaps());
   fast_path.globals = fast_range(node.segments()[SegmentId::globals], node.globals());
   fast_path.pes = paths_.job_map.options.check ? 0 : static_cast<unsigned>(n_pes());
+  // The router tells ThreadSanitizer how the program's threads order each other.
+  if (tsan::needs_help()) fast_path.pes = 0;
   fast_path.pes_for_buffers = fast_path.pes;
   fast_path.memory_only = paths_.workers == nullptr;
   fast_path.reads_poll = paths_.workers != nullptr || paths_.job_map.crowded;

@@ -27,7 +27,7 @@ api_test_files = tests/api/test_layouts.py tests/api/test_programs.py tests/api/
   tests/api/test_routing.py tests/api/test_verbs.py tests/api/test_whole_words.py
 TESTS += $(api_test_files)
 EXTRA_DIST += $(api_test_files) tests/api/api_runs.py tests/api/test_large.py \
-  tests/api/test_two_guests.py \
+  tests/api/test_arm.py tests/api/test_two_guests.py \
   tests/api/programs/active_sets.c \
   tests/api/programs/connections.h \
   tests/api/programs/exits.cc \

@@ -1,9 +1,12 @@
 tool_tests = \
   tests/tools/test_before_init.py \
+  tests/tools/test_checkers.py \
   tests/tools/test_configure.py \
   tests/tools/test_cut_link.py \
+  tests/tools/test_debuggers.py \
   tests/tools/test_install.py \
   tests/tools/test_job_end.py \
+  tests/tools/test_launch_lines.py \
   tests/tools/test_launchers.py \
   tests/tools/test_layer_check.py \
   tests/tools/test_mistakes.py \
@@ -34,6 +37,7 @@ EXTRA_DIST += $(tool_tests) tests/tools/live_job.py tests/tools/support.py \
   tests/tools/programs/neighbour.c \
   tests/tools/programs/neighbour_put.c \
   tests/tools/programs/on_demand_verbs.c \
+  tests/tools/programs/sanitized.c \
   tests/tools/programs/start_up.c \
   tests/tools/programs/stranger.c \
   tests/tools/programs/two_binaries.c \

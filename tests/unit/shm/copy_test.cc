@@ -24,5 +24,19 @@ TEST(Copies, MatchMemmoveAtEveryAlignmentLengthAndOverlap) {
   }
 }
 
+TEST(Copies, ByWordsMatchMemmoveAtEveryOverlap) {
+  alignas(8) std::array<std::uint8_t, 96> original{};
+  std::iota(original.begin(), original.end(), 1);
+  for (std::size_t size = 0; size <= 32; size += 8) {
+    for (std::size_t from = 0; from <= 64; ++from) {
+      alignas(8) auto actual = original;
+      auto expected = original;
+      copy_by_words(&actual[32], &actual[from], size);
+      std::memmove(&expected[32], &expected[from], size);
+      ASSERT_EQ(actual, expected) << size << " bytes from " << from;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace twill::shm
