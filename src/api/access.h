@@ -28,9 +28,9 @@ template <typename Word>
 void update_unmapped(Name name, shmem_ctx_t ctx, void* dest, Word operand, int pe,
                      AtomicOp op) noexcept;
 // With a null `result` it blocks, and returns the old value.
-std::uint64_t fetch_unmapped(Name name, shmem_ctx_t ctx, const void* dest, const Atomic& atomic,
+std::uint64_t fetch_unmapped(Call call, shmem_ctx_t ctx, const void* dest, const Atomic& atomic,
                              int pe, void* result) noexcept;
-void put_signal(Name name, shmem_ctx_t ctx, void* dest, const void* source, std::size_t size,
+void put_signal(Call call, shmem_ctx_t ctx, void* dest, const void* source, std::size_t size,
                 std::uint64_t* flag, std::uint64_t signal, int operation, int pe,
                 Mode mode) noexcept;
 
@@ -44,9 +44,9 @@ struct Strides {
 
   comm::Blocks in_bytes() const;
 };
-void put_strided(Name name, shmem_ctx_t ctx, void* dest, const void* source, const Strides& strides,
+void put_strided(Call call, shmem_ctx_t ctx, void* dest, const void* source, const Strides& strides,
                  int pe) noexcept;
-void get_strided(Name name, shmem_ctx_t ctx, void* dest, const void* source, const Strides& strides,
+void get_strided(Call call, shmem_ctx_t ctx, void* dest, const void* source, const Strides& strides,
                  int pe) noexcept;
 
 // Polls the fabric or yields, if it is time to.

@@ -9,6 +9,8 @@ namespace {
 using coll::Group;
 using coll::ReduceOp;
 using comm::byte_count;
+using observe::Buffers;
+using observe::Observers;
 using runtime::Runtime;
 
 struct ActiveSet {
@@ -43,8 +45,8 @@ Group* group_of(Runtime& runtime, const ActiveSet& set, std::unique_ptr<Group>& 
 
 // Returns what the team forms do: nonzero for the invalid team.
 template <typename Who, typename Body>
-int with_group(Name name, const Who& who, const Body& body) {
-  return with_runtime(name, [&](Runtime& runtime) {
+int with_group(Call call, const Who& who, const Body& body) {
+  return with_runtime(call.name, [&](Runtime& runtime) {
     std::unique_ptr<Group> owner;
     Group* const group = group_of(runtime, who, owner);
     if (group == nullptr) return -1;
@@ -57,31 +59,63 @@ int with_group(Name name, const Who& who, const Body& body) {
   });
 }
 
+// Runs `body`, a collective that moves data. `describe` tells observers of the bytes that it is
+// sure to read and write.
+template <typename Describe, typename Body>
+[[gnu::always_inline]] inline void move_data(Call call, Group& group, const Describe& describe,
+                                             const Body& body) {
+  auto observation = observe::begin([&] {
+    const Buffers buffers = describe();
+    return Operation{.kind = Kind::collective,
+                     .call = call,
+                     .blocks = {std::max(buffers.source_size, buffers.dest_size), 1, 0, 0},
+                     .group = &group,
+                     .buffers = buffers};
+  });
+  body();
+  if (observation) observation->end();
+}
+
 const void* checked(const void* source, std::size_t count) {
   if (count != 0) require_pointer(source, "source");
   return source;
 }
 
 template <typename Who>
-[[gnu::noinline]] int broadcast(Name name, Who who, void* dest, const void* source,
+[[gnu::noinline]] int broadcast(Call call, Who who, void* dest, const void* source,
                                 std::size_t size, int root) {
-  return with_group(name, who, [&](Group& group) {
-    coll::broadcast(
-        group, dest, checked(source, group.rank() == root ? size : 0), size, root,
-        std::is_same_v<Who, ActiveSet> ? coll::RootDest::untouched : coll::RootDest::written);
+  return with_group(call, who, [&](Group& group) {
+    constexpr bool spares_root = std::is_same_v<Who, ActiveSet>;
+    const std::size_t sent = group.rank() == root ? size : 0;
+    move_data(
+        call, group,
+        [&] {
+          return Buffers{source, sent, dest, spares_root ? size - sent : size};
+        },
+        [&] {
+          coll::broadcast(group, dest, checked(source, sent), size, root,
+                          spares_root ? coll::RootDest::untouched : coll::RootDest::written);
+        });
   });
 }
 
 template <auto algorithm, typename Who>
-[[gnu::noinline]] int gather(Name name, Who who, void* dest, const void* source, std::size_t size) {
-  return with_group(name, who,
-                    [&](Group& group) { algorithm(group, dest, checked(source, size), size); });
+[[gnu::noinline]] int gather(Call call, Who who, void* dest, const void* source, std::size_t size) {
+  return with_group(call, who, [&](Group& group) {
+    const std::size_t blocks = algorithm == &coll::fcollect ? group.size() : 1;
+    move_data(
+        call, group,
+        [&] {
+          return Buffers{source, size, dest, size * blocks};
+        },
+        [&] { algorithm(group, dest, checked(source, size), size); });
+  });
 }
 
 template <typename Who>
-[[gnu::noinline]] int alltoall(Name name, Who who, void* dest, const void* source,
+[[gnu::noinline]] int alltoall(Call call, Who who, void* dest, const void* source,
                                Strides strides) {
-  return with_group(name, who, [&](Group& group) {
+  return with_group(call, who, [&](Group& group) {
     const std::size_t count = strides.count;
     if (count != 0 && (strides.dest < 1 || strides.source < 1)) {
       comm::fail("the strides are ", strides.dest, " and ", strides.source,
@@ -90,38 +124,60 @@ template <typename Who>
     strides.count = byte_count(count, group.size());
     comm::Blocks blocks = strides.in_bytes();
     blocks.count = count;
-    coll::alltoall(group, dest, checked(source, count), blocks);
+    const std::size_t size = blocks.size * strides.count;
+    move_data(
+        call, group,
+        [&] {
+          return Buffers{source, strides.source == 1 ? size : 0, dest,
+                         strides.dest == 1 ? size : 0};
+        },
+        [&] { coll::alltoall(group, dest, checked(source, count), blocks); });
   });
 }
 
 template <typename Who>
-[[gnu::noinline]] int reduce(Name name, Who who, void* dest, const void* source,
+[[gnu::noinline]] int reduce(Call call, Who who, void* dest, const void* source,
                              std::ptrdiff_t count, ReduceOp op, coll::Scalar scalar) {
-  return with_group(name, who, [&](Group& group) {
+  return with_group(call, who, [&](Group& group) {
     if (count < 0) comm::fail("the number of elements is ", count);
     const coll::Fold fold = coll::fold_for(op, scalar);
     const std::size_t size = byte_count(static_cast<std::size_t>(count), fold.element_size);
-    coll::reduce(group, dest, checked(source, size), size, fold);
+    move_data(
+        call, group,
+        [&] {
+          return Buffers{source, size, dest, size};
+        },
+        [&] { coll::reduce(group, dest, checked(source, size), size, fold); });
   });
 }
 
-[[gnu::noinline]] int scan(Name name, shmem_team_t team, void* dest, const void* source,
+[[gnu::noinline]] int scan(Call call, shmem_team_t team, void* dest, const void* source,
                            std::size_t count, coll::Scan kind, coll::Scalar scalar) {
-  return with_group(name, team, [&](Group& group) {
+  return with_group(call, team, [&](Group& group) {
     const coll::Fold fold = coll::fold_for(ReduceOp::sum, scalar);
-    coll::scan(group, dest, checked(source, count), byte_count(count, fold.element_size), fold,
-               kind);
+    const std::size_t size = byte_count(count, fold.element_size);
+    move_data(
+        call, group,
+        [&] {
+          return Buffers{source, size, dest, size};
+        },
+        [&] { coll::scan(group, dest, checked(source, count), size, fold, kind); });
   });
 }
 
 template <typename Who>
-int sync(Name name, Who who) {
-  return with_group(name, who, [](Group& group) { group.sync(); });
+int sync(Call call, Who who) {
+  return with_group(call, who, [&](Group& group) {
+    Observers::are_on() ? Observers::current().synchronize(Kind::sync, call, group) : group.sync();
+  });
 }
 
 template <typename Who>
-void barrier(Name name, Who who) {
-  with_group(name, who, [](Runtime& runtime, Group& group) { runtime.barrier(group); });
+void barrier(Call call, Who who) {
+  with_group(call, who, [&](Runtime& runtime, Group& group) {
+    Observers::are_on() ? Observers::current().synchronize(Kind::barrier, call, group)
+                        : runtime.barrier(group);
+  });
 }
 
 }  // namespace
@@ -133,21 +189,21 @@ using namespace twill::coll;
 // Each of these names the arguments of one shape of twill/families.h.
 #define CALL(result, routine, call, parameters, arguments) \
   TWILL_ROUTINE(result, routine, parameters) {             \
-    const Name name_ = "shmem" #routine;                   \
+    const Call call_("shmem" #routine);                    \
     return static_cast<result>(call);                      \
   }
 #define SIZE(bytes) byte_count(nelems_, bytes)
 #define SET (ActiveSet{pe_start_, log_pe_stride_, pe_size_, sync_})
 #define BROADCAST(who, bytes) \
-  (twill::api::broadcast(name_, who, dest_, source_, SIZE(bytes), pe_root_))
-#define GATHER(who, bytes, algorithm) (gather<algorithm>(name_, who, dest_, source_, SIZE(bytes)))
+  (twill::api::broadcast(call_, who, dest_, source_, SIZE(bytes), pe_root_))
+#define GATHER(who, bytes, algorithm) (gather<algorithm>(call_, who, dest_, source_, SIZE(bytes)))
 #define ALLTOALL(who, bytes, dst, sst) \
-  (twill::api::alltoall(name_, who, dest_, source_, {bytes, dst, sst, 1, nelems_}))
+  (twill::api::alltoall(call_, who, dest_, source_, {bytes, dst, sst, 1, nelems_}))
 #define REDUCE(who, count, T, op)                                                              \
-  (twill::api::reduce(name_, who, dest_, source_, static_cast<ptrdiff_t>(count), ReduceOp::op, \
+  (twill::api::reduce(call_, who, dest_, source_, static_cast<ptrdiff_t>(count), ReduceOp::op, \
                       scalar_of<T>()))
 #define SCAN(T, kind) \
-  (twill::api::scan(name_, team_, dest_, source_, nelems_, Scan::kind, scalar_of<T>()))
+  (twill::api::scan(call_, team_, dest_, source_, nelems_, Scan::kind, scalar_of<T>()))
 
 #define EXCHANGES(T, bytes, prefix, suffix)                                                  \
   TWILL_SHAPE_BROADCAST(CALL, T, prefix##_broadcast##suffix, BROADCAST(team_, bytes))        \
@@ -199,10 +255,10 @@ TWILL_TO_ALL_REAL_TYPES(ON_SET, _min_to_all, min)
 TWILL_TO_ALL_ARITHMETIC_TYPES(ON_SET, _sum_to_all, sum)
 TWILL_TO_ALL_ARITHMETIC_TYPES(ON_SET, _prod_to_all, prod)
 
-CALL(void, _barrier_all, barrier(name_, SHMEM_TEAM_WORLD), (), )
-CALL(void, _sync_all, twill::api::sync(name_, SHMEM_TEAM_WORLD), (), )
-CALL(int, _team_sync, twill::api::sync(name_, team_), (shmem_team_t team_), )
-CALL(void, _barrier, barrier(name_, SET),
+CALL(void, _barrier_all, barrier(call_, SHMEM_TEAM_WORLD), (), )
+CALL(void, _sync_all, twill::api::sync(call_, SHMEM_TEAM_WORLD), (), )
+CALL(int, _team_sync, twill::api::sync(call_, team_), (shmem_team_t team_), )
+CALL(void, _barrier, barrier(call_, SET),
      (int pe_start_, int log_pe_stride_, int pe_size_, long* sync_), )
-CALL(void, _sync, twill::api::sync(name_, SET),
+CALL(void, _sync, twill::api::sync(call_, SET),
      (int pe_start_, int log_pe_stride_, int pe_size_, long* sync_), )

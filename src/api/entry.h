@@ -5,6 +5,7 @@
 
 #include "comm/call.h"
 #include "net/failure.h"
+#include "observe/hook.h"
 #include "pshmem.h"
 #include "runtime/lifecycle.h"
 
@@ -31,6 +32,11 @@
 namespace twill::api {
 
 using Name = const char*;
+// A Name with the program's call site. A function that an entry point only jumps to can find that
+// itself, so it takes a Name.
+using observe::Call;
+using observe::Kind;
+using observe::Operation;
 
 // No exception crosses the API.
 template <typename Body>
@@ -52,6 +58,31 @@ template <typename Body>
           runtime::refuse_uninitialized();
         return body(*runtime::current);
       });
+}
+
+template <typename Body>
+[[gnu::noinline]] auto with_hook(Call call, Body body) noexcept {
+  return with_runtime(
+      call.name, [&](runtime::Runtime & runtime) __attribute__((always_inline)) {
+        return body(runtime, observe::Hook(runtime.router(), call));
+      });
+}
+
+// Runs `body` with the runtime and its router, or the hook in its place. `body` must capture by
+// value, or the usual way would have to store what it captures.
+template <typename Body>
+[[gnu::always_inline]] inline auto with_router(Call call, const Body& body) noexcept {
+  runtime::Runtime* const runtime = runtime::unobserved;
+  if (runtime == nullptr) [[unlikely]]
+    return with_hook(call, body);
+  return guarded(
+      call.name, [&]()
+                     __attribute__((always_inline)) { return body(*runtime, runtime->router()); });
+}
+
+// For a collective that completes the default context first, if its kind does.
+inline Operation collective(Kind kind, Call call, runtime::Runtime& runtime, coll::Group& group) {
+  return {.kind = kind, .call = call, .context = &runtime.default_context(), .group = &group};
 }
 
 inline runtime::TeamHandle handle_of(shmem_team_t team) {

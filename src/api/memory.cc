@@ -1,5 +1,7 @@
 // The symmetric heap.
 #include "api/entry.h"
+#include "observe/address_names.h"
+#include "observe/stack.h"
 #include "shmemx.h"
 
 namespace twill::api {
@@ -8,31 +10,55 @@ namespace {
 using runtime::Heap;
 using runtime::Runtime;
 
-void* allocate(Name name, std::size_t size, std::size_t alignment = 0,
+// `body` includes a barrier.
+template <typename Body>
+void* change_heap(Call call, Runtime& runtime, const Body& body) {
+  auto observation = observe::begin(
+      [&] { return collective(Kind::allocation, call, runtime, runtime.teams().world().group); });
+  void* const block = body();
+  if (observation) observation->end();
+  return block;
+}
+
+const void* site_of(Call call) {
+  return observe::is_wrapper(call.caller) ? observe::caller_beyond_wrappers() : call.caller;
+}
+
+void* allocate(Call call, std::size_t size, std::size_t alignment = 0,
                Heap::Fill fill = Heap::Fill::none, long hints = 0) {
-  return with_runtime(name, [&](Runtime& runtime) -> void* {
+  return with_runtime(call.name, [&](Runtime& runtime) -> void* {
     if (size == 0) return nullptr;
     // Among unknown hints the device's bit may be set by chance, or mean something else.
     const bool on_device = (hints & ~(SHMEM_MALLOC_ATOMICS_REMOTE | SHMEM_MALLOC_SIGNAL_REMOTE)) ==
                            SHMEMX_MALLOC_DEVICE;
-    Heap* const heap = on_device ? runtime.device_heap() : &runtime.default_heap();
-    return heap == nullptr ? nullptr : heap->allocate(size, alignment, fill);
+    void* const block = change_heap(call, runtime, [&] {
+      Heap* const heap = on_device ? runtime.device_heap() : &runtime.default_heap();
+      return heap == nullptr ? nullptr : heap->allocate(size, alignment, fill);
+    });
+    if (block != nullptr) observe::note_allocation(block, size, site_of(call));
+    return block;
   });
 }
 
-void release(Name name, void* block) {
-  with_runtime(name, [&](Runtime& runtime) {
-    if (block != nullptr) runtime.heap_of(block).release(block);
+void release(Call call, void* block) {
+  with_runtime(call.name, [&](Runtime& runtime) {
+    if (block == nullptr) return;
+    change_heap(call, runtime, [&] { return runtime.heap_of(block).release(block), nullptr; });
+    observe::note_free(block, site_of(call));
   });
 }
 
-void* reallocate(Name name, void* block, std::size_t size) {
-  if (block == nullptr) return allocate(name, size);
-  if (size != 0)
-    return with_runtime(
-        name, [&](Runtime& runtime) { return runtime.heap_of(block).reallocate(block, size); });
-  release(name, block);
-  return nullptr;
+void* reallocate(Call call, void* block, std::size_t size) {
+  if (block == nullptr) return allocate(call, size);
+  if (size == 0) return release(call, block), nullptr;
+  return with_runtime(call.name, [&](Runtime& runtime) {
+    void* const moved =
+        change_heap(call, runtime, [&] { return runtime.heap_of(block).reallocate(block, size); });
+    if (moved == nullptr) return moved;
+    observe::note_free(block, site_of(call));
+    observe::note_allocation(moved, size, site_of(call));
+    return moved;
+  });
 }
 
 }  // namespace

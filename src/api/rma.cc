@@ -63,8 +63,10 @@ template <std::size_t element, auto transfer>
 }
 
 template <std::size_t element, Mode mode>
-void put_with_signal(Name name, shmem_ctx_t ctx, void* dest, const void* source, std::size_t count,
-                     std::uint64_t* flag, std::uint64_t signal, int operation, int pe) {
+[[gnu::always_inline]] inline void put_with_signal(Name name, shmem_ctx_t ctx, void* dest,
+                                                   const void* source, std::size_t count,
+                                                   std::uint64_t* flag, std::uint64_t signal,
+                                                   int operation, int pe) {
   const std::size_t size = byte_count(count, element);
   std::byte* const mapped = mapped_bytes(ctx, dest, size, pe);
   auto* const word = mapped_word(ctx, flag, pe);
@@ -79,15 +81,15 @@ void put_with_signal(Name name, shmem_ctx_t ctx, void* dest, const void* source,
 }
 
 template <std::size_t element, auto transfer>
-void blocks(Name name, shmem_ctx_t ctx, void* dest, const void* source, std::ptrdiff_t dest_stride,
+void blocks(Call call, shmem_ctx_t ctx, void* dest, const void* source, std::ptrdiff_t dest_stride,
             std::ptrdiff_t source_stride, std::size_t block, std::size_t count, int pe) {
-  transfer(name, ctx, dest, source, {element, dest_stride, source_stride, block, count}, pe);
+  transfer(call, ctx, dest, source, {element, dest_stride, source_stride, block, count}, pe);
 }
 
 template <std::size_t element, auto transfer>
-void strided(Name name, shmem_ctx_t ctx, void* dest, const void* source, std::ptrdiff_t dest_stride,
+void strided(Call call, shmem_ctx_t ctx, void* dest, const void* source, std::ptrdiff_t dest_stride,
              std::ptrdiff_t source_stride, std::size_t count, int pe) {
-  transfer(name, ctx, dest, source, {element, dest_stride, source_stride, 1, count}, pe);
+  transfer(call, ctx, dest, source, {element, dest_stride, source_stride, 1, count}, pe);
 }
 
 }  // namespace

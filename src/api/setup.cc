@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "api/entry.h"
+#include "observe/crashes.h"
 #include "shmemx.h"
 
 namespace twill::api {
@@ -24,6 +25,14 @@ int n_pes(Name name) {
   return guarded(name, [] { return runtime::joined_job().size(); });
 }
 
+// A call may be misused before init too.
+[[gnu::constructor]] void explain_failures() { set_explainer(observe::explain); }
+
+void initialize(ThreadLevel level, Finalizer finalizer) {
+  runtime::initialize(level, finalizer);
+  if (runtime::current != nullptr) observe::Observers::start(*runtime::current);
+}
+
 void give(int* result, int value) {
   require_pointer(result, "the pointer for the result");
   *result = value;
@@ -36,7 +45,7 @@ using namespace twill;
 using namespace twill::api;
 
 TWILL_ROUTINE(void, _init, ()) {
-  guarded("shmem_init", [] { runtime::initialize(ThreadLevel::single, Finalizer::program); });
+  guarded("shmem_init", [] { api::initialize(ThreadLevel::single, Finalizer::program); });
 }
 
 TWILL_ROUTINE(int, _init_thread, (int requested, int* provided)) {
@@ -46,7 +55,7 @@ TWILL_ROUTINE(int, _init_thread, (int requested, int* provided)) {
           concat("the thread level ", requested, " is none of SHMEM_THREAD_*")));
       return -1;
     }
-    runtime::initialize(static_cast<ThreadLevel>(requested), Finalizer::program);
+    api::initialize(static_cast<ThreadLevel>(requested), Finalizer::program);
     if (provided != nullptr) *provided = static_cast<int>(runtime::current->thread_level());
     return 0;
   });
@@ -102,7 +111,7 @@ TWILL_ROUTINE(void, _info_get_name, (char* name)) {
 TWILL_ROUTINE(void, _pcontrol, (int, ...)) {}
 
 [[gnu::weak]] void start_pes(int /*npes*/) {
-  guarded("start_pes", [] { runtime::initialize(ThreadLevel::single, Finalizer::exit); });
+  guarded("start_pes", [] { api::initialize(ThreadLevel::single, Finalizer::exit); });
 }
 
 [[gnu::weak]] int _my_pe() { return my_pe("_my_pe"); }

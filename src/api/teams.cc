@@ -16,6 +16,26 @@ int with_team(Name name, shmem_team_t handle, const Body& body) {
   });
 }
 
+// A split synchronizes the parent's members.
+template <typename Body>
+int split(Call call, shmem_team_t parent, const Body& body) {
+  return with_team(call.name, parent, [&](Runtime& runtime, Team& team) {
+    auto observation =
+        observe::begin([&] { return collective(Kind::collective, call, runtime, team.group); });
+    const int result = body(runtime, team);
+    if (observation) observation->end();
+    return result;
+  });
+}
+
+// Destroying a context completes it. Null stands for any number of contexts.
+template <typename Body>
+void destroy(Call call, comm::Context* context, const Body& body) {
+  auto observation = observe::begin([&] { return Operation{Kind::quiet, call, context}; });
+  body();
+  if (observation) observation->end();
+}
+
 int contexts_in(const shmem_team_config_t* config, long mask) {
   if ((mask & SHMEM_TEAM_NUM_CONTEXTS) == 0) return 0;
   require_pointer(config, "config");
@@ -75,7 +95,7 @@ TWILL_ROUTINE(int, _team_split_strided,
                const shmem_team_config_t* config, long mask, shmem_team_t* result)) {
   const Name name = "shmem_team_split_strided";
   clear_result(name, result);
-  return with_team(name, parent, [&](Runtime& runtime, Team& team) {
+  return split(name, parent, [&](Runtime& runtime, Team& team) {
     const auto made = runtime.teams().split(team, {start, stride, size}, contexts_in(config, mask));
     if (made) *result = team_of(*made);
     return made ? 0 : -1;
@@ -89,7 +109,7 @@ TWILL_ROUTINE(int, _team_split_2d,
   const Name name = "shmem_team_split_2d";
   clear_result(name, row);
   clear_result(name, column);
-  return with_team(name, parent, [&](Runtime& runtime, Team& team) {
+  return split(name, parent, [&](Runtime& runtime, Team& team) {
     const auto made = runtime.teams().split_2d(
         team, xrange, {contexts_in(x_config, x_mask), contexts_in(y_config, y_mask)});
     if (!made) return -1;
@@ -100,8 +120,9 @@ TWILL_ROUTINE(int, _team_split_2d,
 }
 
 TWILL_ROUTINE(void, _team_destroy, (shmem_team_t handle)) {
-  with_team("shmem_team_destroy", handle, [](Runtime& runtime, Team& team) {
-    runtime.contexts().destroy_those_of(team.handle);
+  const Call call("shmem_team_destroy");
+  with_team(call.name, handle, [&](Runtime& runtime, Team& team) {
+    destroy(call, nullptr, [&] { runtime.contexts().destroy_those_of(team.handle); });
     runtime.teams().destroy(team);
     return 0;
   });
@@ -123,9 +144,12 @@ TWILL_FORWARD(int, _team_create_ctx, create_context,
               (shmem_team_t team, long options, shmem_ctx_t* ctx), (team, options, ctx))
 
 TWILL_ROUTINE(void, _ctx_destroy, (shmem_ctx_t ctx)) {
-  with_runtime("shmem_ctx_destroy", [&](Runtime& runtime) {
+  const Call call("shmem_ctx_destroy");
+  with_runtime(call.name, [&](Runtime& runtime) {
     if (ctx == SHMEM_CTX_DEFAULT) twill::comm::fail("the default context cannot be destroyed");
-    if (ctx != SHMEM_CTX_INVALID) runtime.contexts().destroy(user_context(ctx));
+    if (ctx == SHMEM_CTX_INVALID) return;
+    twill::runtime::UserContext& context = user_context(ctx);
+    destroy(call, &context, [&] { runtime.contexts().destroy(context); });
   });
 }
 

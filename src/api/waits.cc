@@ -30,19 +30,28 @@ struct Question {
   T* seen = nullptr;
 };
 
+Operation look(Call call, Location at, std::size_t size, bool waits) {
+  return {Kind::wait, call,
+          nullptr,    -1,
+          at,         {size, 1, 0, 0},
+          nullptr,    waits ? Mode::blocking : Mode::nonblocking};
+}
+
 // Returns whether all hold, the index of one that does, or how many do.
 template <typename T>
-std::size_t answer(Name name, const Question<T>& question, Goal goal, Patience patience) noexcept {
-  return with_runtime(name, [&](Runtime& runtime) {
+std::size_t answer(Call call, const Question<T>& question, Goal goal, Patience patience) noexcept {
+  return with_runtime(call.name, [&](Runtime& runtime) {
     const comm::Router& router = runtime.router();
-    bool on_device = false;
+    Location at;
+    std::size_t size = 0;
     if (question.count != 0) {
       runtime.bounds().locate_word(question.words, sizeof(T), comm::Access::read);
-      const std::size_t size = comm::byte_count(question.count, sizeof(T));
-      on_device = runtime.bounds().locate(question.words, size, comm::Access::read).on_device();
+      size = comm::byte_count(question.count, sizeof(T));
+      at = runtime.bounds().locate(question.words, size, comm::Access::read);
       require_pointer(question.wanted.values, "cmp_values");
       if (goal == Goal::some) require_pointer(question.indices, "indices");
     }
+    const bool on_device = at.on_device();
     Condition<T> condition(router, {question.words, question.count, on_device, question.excluded},
                            comparison_of(question.cmp), question.wanted);
     const std::size_t nothing = goal == Goal::any ? Condition<T>::none : 0;
@@ -56,6 +65,7 @@ std::size_t answer(Name name, const Question<T>& question, Goal goal, Patience p
     const bool waits = patience == Patience::wait && !condition.is_empty();
     const auto has_answer = [&] { return is_met() || !waits; };
     const bool may_tear = router.may_tear() && !on_device;
+    auto observation = observe::begin([&] { return look(call, at, size, waits); });
     // A test waits too while a write is landing on its words: that put may be a complete one.
     router.await(
         [&] {
@@ -67,22 +77,23 @@ std::size_t answer(Name name, const Question<T>& question, Goal goal, Patience p
     if (!waits && result == nothing) router.poll_or_yield();
     if (question.seen != nullptr) *question.seen = condition.last_seen();
     router.acquire();
+    if (observation) observation->end(result != nothing);
     return result;
   });
 }
 
 // A wait on one word of host memory ends a round trip, so it has a loop of its own.
 template <typename T>
-T wait_until(Name name, const T* word, int cmp, T wanted) noexcept {
+T wait_until(Call call, const T* word, int cmp, T wanted) noexcept {
   T seen{};
   const Runtime* const running = runtime::current;
   if (running == nullptr || fast_path.pes_for_buffers.load(std::memory_order_relaxed) == 0 ||
       mapped_word(SHMEM_CTX_DEFAULT, word, running->my_pe()) == nullptr) {
-    answer<T>(name, {word, 1, nullptr, cmp, {&wanted, false}, nullptr, &seen}, Goal::all,
+    answer<T>(call, {word, 1, nullptr, cmp, {&wanted, false}, nullptr, &seen}, Goal::all,
               Patience::wait);
     return seen;
   }
-  return with_runtime(name, [&](Runtime& runtime) {
+  return with_runtime(call.name, [&](Runtime& runtime) {
     const Comparison comparison = comparison_of(cmp);
     const comm::Router& router = runtime.router();
     const auto holds = [&seen, word, comparison, wanted] {
@@ -97,14 +108,14 @@ T wait_until(Name name, const T* word, int cmp, T wanted) noexcept {
 }
 
 template <typename T>
-void wait_one(Name name, const T* word, int cmp, T wanted) {
-  wait_until(name, word, cmp, wanted);
+void wait_one(Call call, const T* word, int cmp, T wanted) {
+  wait_until(call, word, cmp, wanted);
 }
 
 template <typename T>
-int test_one(Name name, const T* word, int cmp, T wanted) {
+int test_one(Call call, const T* word, int cmp, T wanted) {
   return static_cast<int>(
-      answer<T>(name, {word, 1, nullptr, cmp, {&wanted, false}}, Goal::all, Patience::test));
+      answer<T>(call, {word, 1, nullptr, cmp, {&wanted, false}}, Goal::all, Patience::test));
 }
 
 template <typename T>
@@ -118,16 +129,16 @@ typename Condition<T>::Wanted wanted_of(const T* values) {
 }
 
 template <typename Result, Goal goal, Patience patience, typename T, typename Wanted>
-Result many(Name name, const T* words, std::size_t count, const int* excluded, int cmp,
+Result many(Call call, const T* words, std::size_t count, const int* excluded, int cmp,
             Wanted wanted) {
   return static_cast<Result>(
-      answer<T>(name, {words, count, excluded, cmp, wanted_of<T>(wanted)}, goal, patience));
+      answer<T>(call, {words, count, excluded, cmp, wanted_of<T>(wanted)}, goal, patience));
 }
 
 template <Patience patience, typename T, typename Wanted>
-std::size_t some(Name name, const T* words, std::size_t count, std::size_t* indices,
+std::size_t some(Call call, const T* words, std::size_t count, std::size_t* indices,
                  const int* excluded, int cmp, Wanted wanted) {
-  return answer<T>(name, {words, count, excluded, cmp, wanted_of<T>(wanted), indices}, Goal::some,
+  return answer<T>(call, {words, count, excluded, cmp, wanted_of<T>(wanted), indices}, Goal::some,
                    patience);
 }
 
@@ -168,13 +179,16 @@ TWILL_FORWARD(uint64_t, _signal_wait_until, wait_until, (uint64_t * word, int cm
               (word, cmp, wanted))
 
 TWILL_ROUTINE(uint64_t, _signal_fetch, (const uint64_t* word)) {
-  return with_runtime("shmem_signal_fetch", [&](twill::runtime::Runtime& runtime) {
+  const Call call("shmem_signal_fetch");
+  return with_runtime(call.name, [&](twill::runtime::Runtime& runtime) {
     const twill::Location at =
         runtime.bounds().locate_word(word, sizeof *word, twill::comm::Access::read);
     poll_if_due(runtime);
+    auto observation = twill::observe::begin([&] { return look(call, at, sizeof *word, false); });
     const std::uint64_t value =
         runtime.router().fetch(runtime.default_context(), at, {}, runtime.my_pe());
     runtime.router().acquire();
+    if (observation) observation->end(value != 0);
     return value;
   });
 }

@@ -14,6 +14,8 @@ namespace {
 std::atomic<int> reporting_pe{-1};
 std::atomic<bool> debugging{false};
 std::atomic<AbortHandler> abort_handler{nullptr};
+std::atomic<Explainer> current_explainer{nullptr};
+std::atomic<EndHook> end_hook{nullptr};
 
 }  // namespace
 
@@ -53,6 +55,15 @@ void fatal(std::string_view message) {
   end_job(1);
 }
 
+std::string explained(std::string_view message) {
+  const Explainer explain = current_explainer;
+  return explain == nullptr ? std::string(message) : explain(message);
+}
+
+void set_explainer(Explainer explainer) { current_explainer = explainer; }
+
+void set_end_hook(EndHook hook) { end_hook = hook; }
+
 void set_abort_handler(AbortHandler handler) { abort_handler = handler; }
 
 void end_job(int status) {
@@ -61,6 +72,7 @@ void end_job(int status) {
   std::cout.flush();
   std::clog.flush();
   static_cast<void>(std::fflush(nullptr));
+  if (const EndHook hook = end_hook) hook();
   if (const AbortHandler handler = abort_handler) handler(status);
   // Exit handlers could call back into the library, and wait for PEs that are gone.
   _exit(status);

@@ -33,6 +33,16 @@ void enable_debug(bool enabled);
 // Reports, flushes the program's output and ends the whole job with status 1.
 [[noreturn]] void fatal(std::string_view message);
 
+// The message, with names for its addresses and this thread's backtrace, once there is an
+// explainer.
+std::string explained(std::string_view message);
+using Explainer = std::string (*)(std::string_view message);
+void set_explainer(Explainer explainer);
+
+// Runs when this PE ends the job, while the others still live.
+using EndHook = void (*)();
+void set_end_hook(EndHook hook);
+
 // How fatal reaches the other PEs. With no handler it ends this process only.
 using AbortHandler = void (*)(int status);
 void set_abort_handler(AbortHandler handler);

@@ -72,6 +72,19 @@ struct PeCount : Count<unsigned> {
   static constexpr std::string_view typed_form = "a number of PEs";
 };
 
+struct Seed : Count<unsigned> {
+  static constexpr std::string_view typed_form = "a whole number";
+};
+
+struct Prefix {
+  static constexpr std::string_view typed_form = "on or off, or the start of the files' paths";
+  static std::optional<std::string> parse(std::string_view text) {
+    const std::optional<bool> on = parse_switch(text);
+    return std::string(!on ? text : *on ? default_prefix : "");
+  }
+  static std::string show(const std::string& prefix) { return prefix.empty() ? "off" : prefix; }
+};
+
 // An enumeration whose values are named, in order, by Kind::value_names.
 template <typename Kind, typename Enum>
 struct Word {
@@ -95,6 +108,22 @@ struct MrWord : Word<MrWord, MrMode> {
   static constexpr std::string_view typed_form = "basic or scalable";
   static constexpr std::array value_names{"basic", "scalable"};
 };
+
+struct CheckWord : Word<CheckWord, CheckMode> {
+  static constexpr std::array value_names{"on", "order", "races"};
+};
+
+bool parse_check(std::string_view text, Options& options) {
+  const std::optional<bool> on = parse_switch(text);
+  const std::optional<CheckMode> mode = on ? CheckMode::plain : CheckWord::parse(text);
+  options.check = on.value_or(true);
+  options.check_mode = mode.value_or(CheckMode::plain);
+  return mode.has_value();
+}
+
+std::string show_check(const Options& options) {
+  return options.check ? CheckWord::show(options.check_mode) : "off";
+}
 
 struct Entry {
   std::string_view name;  // Less SHMEM_ or SMA_.
@@ -161,10 +190,22 @@ constexpr std::array option_table{
         "PRIVATE_ENDPOINTS",
         "How many of a PE's private contexts get an endpoint of their own. More share those; with "
         "0, all contexts share one."),
-    entry<Switch, &Options::check>(
-        "CHECK",
-        "Also report transfers outside an allocation, and PEs that wait for each other in "
-        "collectives of different teams or in locks. Other misuse is an error even without it."),
+    Entry{"CHECK", "on or off (1, yes, true; 0, no, false), order or races",
+          "Also report transfers outside an allocation, and PEs that wait for each other in "
+          "collectives of different teams or in locks. Other misuse is an error even without it. "
+          "Order also delivers as late as the standard allows, and races also reports data races.",
+          parse_check, show_check},
+    entry<Seed, &Options::check_seed>("CHECK_SEED", "Chooses the order of SHMEM_CHECK=order."),
+    entry<Prefix, &Options::profile>(
+        "PROFILE",
+        "End with a table of the time at each call site, and write PREFIX.profile.html and "
+        "PREFIX.profile.json. On means the prefix twill."),
+    entry<Prefix, &Options::trace>(
+        "TRACE", "Write a timeline for Perfetto to PREFIX.trace.json. On means the prefix twill."),
+    entry<Size, &Options::trace_size>(
+        "TRACE_SIZE",
+        "Each PE's memory for its latest calls, at 48 bytes a call. Automatic is 4 MiB, and 64 MiB "
+        "for the whole job."),
     entry<TimeLimit, &Options::hang_timeout>(
         "HANG_TIMEOUT",
         "When a PE has been blocked this long, each PE prints what it waits in, and the job ends."),

@@ -12,6 +12,11 @@ namespace twill {
 
 enum class HeapKind : std::uint8_t { host, cuda };
 enum class MrMode : std::uint8_t { basic, scalable };
+// What SHMEM_CHECK does beyond its usual checks.
+enum class CheckMode : std::uint8_t { plain, order, races };
+
+// Of the files of a profile or a trace.
+inline constexpr std::string_view default_prefix = "twill";
 
 using Seconds = std::chrono::duration<double>;
 
@@ -37,6 +42,11 @@ struct Options {
   unsigned private_workers = 8;
   unsigned route_threshold = 32;
   bool check = false;
+  CheckMode check_mode = CheckMode::plain;
+  unsigned check_seed = 1;
+  std::string profile;  // The prefix of its files, or empty if it is off; so for the next.
+  std::string trace;
+  std::optional<std::uint64_t> trace_size;
   std::optional<Seconds> hang_timeout;
   std::string huge_pages_request;  // The variable of another runtime's that asks for them, if any.
 };

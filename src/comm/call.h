@@ -13,10 +13,10 @@ inline std::string in_current_call(std::string_view text) {
   return current_call == nullptr ? std::string(text) : concat(current_call, ": ", text);
 }
 
-// Ends the job with a message that names the routine.
+// Ends the job with a message that names the routine, and tells where it was called.
 template <typename... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(Parts... parts) {
-  fatal(in_current_call(concat(parts...)));
+  fatal(explained(in_current_call(concat(parts...))));
 }
 
 }  // namespace twill::comm

@@ -26,8 +26,8 @@ struct alignas(64) FastPath {
     }
   };
 
-  // PEs from these on go the slow way. Both are 0 before init and under SHMEM_CHECK, and the
-  // second also once a local buffer may be in device memory.
+  // PEs from these on go the slow way. Both are 0 before init, under SHMEM_CHECK and with an
+  // observer, and the second also once a local buffer may be in device memory.
   unsigned pes = 0;
   std::atomic<unsigned> pes_for_buffers{0};
   Range heap;

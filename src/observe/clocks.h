@@ -1,0 +1,45 @@
+// The clocks of profiles and traces, in nanoseconds.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "base/clock.h"
+#include "bootstrap/job.h"
+
+namespace twill::observe {
+
+using Nanos = std::int64_t;
+
+inline Nanos exact_time() {
+  return std::chrono::nanoseconds(Clock::now().time_since_epoch()).count();
+}
+
+// The exact time at the recorder's latest tick. A call that is timed by it is charged a whole tick
+// or nothing, and on average what it took.
+alignas(64) inline constinit std::atomic<Nanos> coarse_time{0};
+
+struct ClockReading {
+  Nanos here = 0;
+  Nanos offset = 0;  // What PE 0's clock was ahead.
+};
+
+// Collective. PEs that name the same `first_on_host` get the same offset.
+ClockReading compare_clocks(bootstrap::Job& job, int first_on_host);
+
+// From this PE's time to the job's, which starts at 0 on PE 0.
+struct ClockMap {
+  Nanos job_time(Nanos here) const {
+    const auto drift = last.here <= first.here ? 0.0
+                                               : static_cast<double>(last.offset - first.offset) /
+                                                     static_cast<double>(last.here - first.here);
+    return here + first.offset - start +
+           static_cast<Nanos>(drift * static_cast<double>(here - first.here));
+  }
+
+  Nanos start = 0;  // On PE 0's clock.
+  ClockReading first;
+  ClockReading last;
+};
+
+}  // namespace twill::observe

@@ -1,0 +1,107 @@
+#include "observe/observers.h"
+
+#include "observe/address_names.h"
+#include "observe/crashes.h"
+#include "observe/late_delivery.h"
+#include "observe/race_check.h"
+#include "observe/recorder.h"
+#include "runtime/fast_path.h"
+
+namespace twill::observe {
+
+void Observers::start(runtime::Runtime& runtime) {
+  if (are_on() || runtime::unobserved != nullptr) return;
+  catch_crashes();
+  forget_allocations();
+  const Options& options = runtime.paths().job_map.options;
+  if (options.profile.empty() && options.trace.empty() && options.check_mode == CheckMode::plain) {
+    runtime::unobserved = &runtime;
+    return;
+  }
+  // As with the runtime, threads may have been inside the last one when it stopped.
+  static Observers* latest = nullptr;
+  delete std::exchange(latest, new Observers(runtime));
+  runtime::observer = latest;
+  runtime::fast_path.pes = 0;
+  runtime::fast_path.pes_for_buffers = 0;
+  runtime::fast_path.memory_only = false;
+}
+
+Observers::Observers(runtime::Runtime& runtime) : runtime_(runtime), router_(runtime.router()) {
+  const Options& options = runtime.paths().job_map.options;
+  if (!options.profile.empty() || !options.trace.empty()) {
+    recorder_ = &Recorder::start(runtime.paths().job_map);
+    timeline_ = recorder_->timeline();
+  }
+  if (options.check_mode == CheckMode::order)
+    late_delivery_ = std::make_unique<LateDelivery>(router_, options.check_seed);
+  if (options.check_mode == CheckMode::races) race_check_ = std::make_unique<RaceCheck>(runtime);
+  only_count_ = timeline_ == nullptr && options.check_mode == CheckMode::plain;
+}
+
+Observers::~Observers() = default;
+
+void Observers::run(const Operation& operation) {
+  Observation observation(operation);
+  if (race_check_ && operation.local != nullptr) {
+    Operation at_once = operation;
+    at_once.mode = comm::Mode::blocking;
+    perform(router_, at_once);
+  } else if (!observation.is_held_back()) {
+    perform(router_, operation);
+  }
+  observation.end();
+}
+
+void Observers::synchronize(Kind kind, Call call, coll::Group& group) {
+  Observation observation(
+      {.kind = kind, .call = call, .context = &runtime_.default_context(), .group = &group});
+  if (kind == Kind::barrier) router_.quiet(runtime_.default_context());
+  recorder_ != nullptr ? recorder_->sync(group) : group.sync();
+  observation.end();
+}
+
+void Observers::barrier() {
+  synchronize(Kind::barrier, "shmem_finalize", runtime_.teams().world().group);
+}
+
+void Observers::leaving() {
+  if (late_delivery_) late_delivery_->drain();
+  if (race_check_) race_check_->leave();
+  if (recorder_ != nullptr) recorder_->stop_clock();
+}
+
+void Observers::left() {
+  if (recorder_ != nullptr) recorder_->finish();
+  if (race_check_) race_check_->finish();
+}
+
+void Observers::stop() {
+  if (late_delivery_) late_delivery_->stop();
+  if (race_check_) race_check_->stop();
+  if (recorder_ != nullptr) recorder_->stop();
+}
+
+Observation::Observation(const Operation& operation)
+    : operation_(operation),
+      site_(log_.site_of(operation)),
+      is_exact_(observers_.timeline_ != nullptr || site_.deserves_exact_time()) {
+  if (observers_.recorder_ != nullptr) {
+    const Nanos now = time();
+    log_.begin(site_, operation, observers_.router_.node(), now);
+    if (observers_.timeline_ != nullptr)
+      ticket_ = observers_.timeline_->begin(operation, log_.number(), log_.slot_of(site_), now);
+  }
+  if (observers_.race_check_) observers_.race_check_->before(operation, site_);
+  if (observers_.late_delivery_) is_held_back_ = observers_.late_delivery_->intercept(operation);
+}
+
+void Observation::end(bool is_met) {
+  if (observers_.race_check_) observers_.race_check_->after(operation_, site_, is_met);
+  if (observers_.recorder_ == nullptr) return;
+  const Nanos now = time();
+  log_.end(site_, now);
+  if (observers_.timeline_ != nullptr) observers_.timeline_->end(ticket_, operation_, is_met, now);
+}
+
+}  // namespace twill::observe

@@ -1,0 +1,71 @@
+// The profile, the trace and the checks that a job has asked for.
+#pragma once
+
+#include <memory>
+
+#include "observe/thread_log.h"
+#include "runtime/observer.h"
+
+namespace twill::observe {
+
+class LateDelivery;
+class RaceCheck;
+class Recorder;
+class Timeline;
+
+class Observers final : public runtime::Observer {
+ public:
+  // Collective, after each init. Sends every call the slow way if any observer is wanted.
+  static void start(runtime::Runtime& runtime);
+  static bool are_on() { return runtime::observer != nullptr; }
+  static Observers& current() { return static_cast<Observers&>(*runtime::observer); }
+
+  explicit Observers(runtime::Runtime& runtime);
+  ~Observers() override;
+
+  bool only_count() const { return only_count_; }
+  // Shows a transfer, a fence or a quiet to each observer, and performs it now or later.
+  void run(const Operation& operation);
+  // The same for a barrier or a sync.
+  void synchronize(Kind kind, Call call, coll::Group& group);
+
+  void barrier() override;
+  void leaving() override;
+  void left() override;
+  void stop() override;
+
+ private:
+  friend class Observation;
+
+  runtime::Runtime& runtime_;
+  const comm::Router& router_;
+  Recorder* recorder_ = nullptr;
+  Timeline* timeline_ = nullptr;
+  std::unique_ptr<LateDelivery> late_delivery_;
+  std::unique_ptr<RaceCheck> race_check_;
+  bool only_count_;
+};
+
+// One call, from its start to its end.
+class Observation {
+ public:
+  explicit Observation(const Operation& operation);
+  bool is_held_back() const { return is_held_back_; }
+  // A test or an attempt at a lock may not have been met.
+  void end(bool is_met = true);
+
+ private:
+  Nanos time() const {
+    return is_exact_ ? exact_time() : coarse_time.load(std::memory_order_relaxed);
+  }
+
+  Operation operation_;
+  Observers& observers_ = Observers::current();
+  ThreadLog& log_ = ThreadLog::of_this_thread();
+  Site& site_;
+  bool is_exact_;
+  bool is_held_back_ = false;
+  std::uint64_t ticket_ = 0;
+};
+
+}  // namespace twill::observe

@@ -1,0 +1,140 @@
+#include "observe/outputs.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+#include <functional>
+#include <thread>
+#include <utility>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "observe/profile.h"
+#include "observe/trace_file.h"
+
+namespace twill::observe {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The program may change its folder later.
+fs::path path_for(const std::string& prefix, const char* suffix) {
+  if (prefix.empty()) return {};
+  std::error_code ignored;
+  const bool is_folder =
+      prefix.ends_with('/') || (prefix != default_prefix && fs::is_directory(prefix, ignored));
+  return fs::absolute(is_folder ? fs::path(prefix) / default_prefix : fs::path(prefix)) += suffix;
+}
+
+// Returns a sentence about the outcome.
+std::string write_file(const fs::path& path, const std::function<void(std::ostream&)>& fill) {
+  std::ofstream file(path, std::ios::binary);
+  file.imbue(std::locale::classic());
+  if (file) fill(file);
+  file.close();
+  return file ? concat("Wrote ", path.native())
+              : concat("Cannot write ", path.native(), ": ", system_message(errno));
+}
+
+}  // namespace
+
+Outputs::Outputs(const Options& options, int job_size)
+    : job_size_(job_size),
+      page_(path_for(options.profile, ".profile.html")),
+      data_(path_for(options.profile, ".profile.json")),
+      trace_(path_for(options.trace, ".trace.json")),
+      collection_(fs::path(data_.empty() ? trace_ : data_).replace_extension(".parts")) {}
+
+void Outputs::clear(bool must_write) const {
+  for (const fs::path& path : {page_, data_, trace_}) {
+    if (path.empty()) continue;
+    if (must_write && !std::ofstream(path)) {
+      const std::string cause = system_message(errno);
+      throw Error(concat("cannot write ", path.native(), ": ", cause, ".\nGive ",
+                         as_spelt(path == trace_ ? "SHMEM_TRACE" : "SHMEM_PROFILE"),
+                         " a prefix in a folder that exists and is writable."));
+    }
+    unlink(path.c_str());
+  }
+  remove_collection();
+}
+
+void Outputs::write(std::vector<Record> records, bool job_finished) const {
+  std::ranges::sort(records, {}, &Record::pe);
+  if (!data_.empty()) {
+    const Profile profile(job_size_, records, job_finished);
+    const std::string page =
+        write_file(page_, [&](std::ostream& out) { write_profile_page(out, profile); });
+    const std::string data =
+        write_file(data_, [&](std::ostream& out) { write_profile_json(out, profile); });
+    report(concat(profile_table(profile), '\n', page, '\n', data));
+  }
+  if (trace_.empty()) return;
+  std::string text = write_file(trace_, [&](std::ostream& out) { write_trace(out, records); });
+  if (std::ssize(records) != job_size_)
+    text += concat("\nIt has only ", records.size(), " of the ", job_size_, " PEs.");
+  std::uint64_t dropped = 0;
+  for (const Record& record : records) dropped += record.dropped_events;
+  if (dropped != 0)
+    text += concat("\nThe earliest ", format_count(dropped), " events were dropped. Raise ",
+                   as_spelt("SHMEM_TRACE_SIZE"), " to keep more.");
+  report(text);
+}
+
+bool Outputs::open_collection() const {
+  std::error_code ignored;
+  return !fs::exists(data_.empty() ? trace_ : data_, ignored) &&
+         fs::create_directory(collection_, ignored);
+}
+
+bool Outputs::is_collecting() const { return access(collection_.c_str(), F_OK) == 0; }
+
+void Outputs::contribute(Record record) const {
+  const fs::path draft = collection_ / concat(record.pe, ".draft");
+  const std::vector<std::byte> bytes = encode(std::move(record));
+  write_file(draft, [&](std::ostream& out) {
+    out.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
+  });
+  std::error_code ignored;
+  fs::rename(draft, fs::path(draft).replace_extension(".record"), ignored);
+}
+
+std::vector<fs::path> Outputs::contributions() const {
+  std::vector<fs::path> paths;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(collection_, ignored)) {
+    if (entry.path().extension() == ".record") paths.push_back(entry.path());
+  }
+  return paths;
+}
+
+void Outputs::close_collection(std::chrono::milliseconds patience) const {
+  std::vector<fs::path> paths;
+  for (auto last_news = Clock::now();
+       std::ssize(paths) < job_size_ && Clock::now() - last_news < patience;) {
+    std::this_thread::sleep_for(patience / 50);
+    const std::size_t before = std::exchange(paths, contributions()).size();
+    if (paths.size() > before) last_news = Clock::now();
+  }
+  std::vector<Record> records;
+  for (const fs::path& path : paths) {
+    std::vector<std::byte> bytes(fs::file_size(path));
+    std::ifstream(path, std::ios::binary)
+        .read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes));
+    std::ranges::move(decode(bytes), std::back_inserter(records));
+  }
+  write(std::move(records), false);
+  remove_collection();
+}
+
+void Outputs::remove_collection() const {
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(collection_, ignored)) {
+    if (entry.path().extension() == ".record" || entry.path().extension() == ".draft")
+      unlink(entry.path().c_str());
+  }
+  rmdir(collection_.c_str());
+}
+
+}  // namespace twill::observe

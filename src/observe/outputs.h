@@ -1,0 +1,40 @@
+// The files of a profile and a trace.
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+
+#include "base/options.h"
+#include "observe/record.h"
+
+namespace twill::observe {
+
+class Outputs {
+ public:
+  Outputs(const Options& options, int job_size);
+
+  // Removes what an earlier job left. If `must_write` and the files cannot be made, throws Error.
+  void clear(bool must_write) const;
+  // Writes the files, and reports the table and their names. A failure is only reported.
+  void write(std::vector<Record> records, bool job_finished) const;
+
+  // A failing job cannot communicate. So the first PE to fail makes a folder, each PE that sees it
+  // leaves its record there, and the first writes the files from those.
+  bool open_collection() const;  // False for all but the first.
+  bool is_collecting() const;
+  void contribute(Record record) const;
+  // It stops waiting for more records once none has come for `patience`.
+  void close_collection(std::chrono::milliseconds patience) const;
+
+ private:
+  std::vector<std::filesystem::path> contributions() const;
+  void remove_collection() const;
+
+  int job_size_;
+  std::filesystem::path page_;  // These three are empty unless wanted.
+  std::filesystem::path data_;
+  std::filesystem::path trace_;
+  std::filesystem::path collection_;
+};
+
+}  // namespace twill::observe

@@ -1,0 +1,127 @@
+// Finds races in the calls of all PEs. It takes them in an order that puts each cause before its
+// effect, and keeps a vector clock for each PE.
+//
+// Where it cannot tell whether a PE saw a write, it assumes so. It may thus miss a race, but does
+// not invent one. A PE's threads count as one.
+#pragma once
+
+#include <functional>
+#include <list>
+#include <set>
+#include <string>
+
+#include "observe/shadow_memory.h"
+
+namespace twill::observe {
+
+struct Extent {
+  // A symmetric address is a packed Location, and any other has this bit.
+  static constexpr std::uint64_t private_bit = std::uint64_t{1} << 63;
+
+  std::uint64_t start = 0;
+  std::uint64_t size = 0;
+  std::uint64_t count = 1;
+  std::int64_t stride = 0;
+};
+
+struct RaceEvent {
+  enum class Type : std::uint8_t {
+    site_name,  // A piece of it, in the bytes of `remote`.
+    transfer,
+    fetched,  // After a transfer that fetched `remote` atomically.
+    waited,
+    fence,
+    quiet,    // For context 0 or target -1, of all.
+    changed,  // The program has stored to `local`.
+    locked,
+    unlock,
+    enter,  // A collective, which reads `local`.
+    leave,  // It has written `local`.
+  };
+
+  Type type = Type::transfer;
+  bool is_blocking = true;
+  bool writes_remote = false;
+  bool writes_local = false;
+  bool has_signal = false;
+  std::uint8_t atomic_type = 0;  // Of the signal, if there is one.
+  std::uint8_t domain = 0;
+  int pe = 0;
+  int target = -1;  // For a collective, its number of members.
+  std::uint64_t site = 0;
+  std::uint64_t context = 0;  // For a collective, its group's key.
+  std::uint64_t signal = 0;
+  Extent remote{};
+  Extent local{};
+};
+
+class RaceDetector {
+ public:
+  using Namer = std::function<std::string(std::uint64_t address)>;
+  using Reporter = std::function<void(const std::string& message)>;
+
+  RaceDetector(int pes, Namer name_of, Reporter report);
+
+  void take(const RaceEvent& event);
+  // A put is suspect until a barrier, as it may turn out to be a flag itself.
+  void report_missing_fences();
+  // Each pair of call sites counts once.
+  std::size_t races() const { return races_.size(); }
+
+ private:
+  struct Pe {
+    Knowledge knowledge;
+    std::shared_ptr<const Knowledge> snapshot;  // Of the same but for its own step, or null.
+    ShadowMemory memory;
+    std::map<std::uint64_t, Step> fences;                                      // By context.
+    std::map<std::pair<std::uint64_t, int>, std::shared_ptr<Stream>> streams;  // And by target.
+    std::map<std::uint64_t, std::size_t> sites;
+    std::string site_name;  // As far as it has come.
+  };
+  struct Meeting {
+    Knowledge knowledge;
+    std::set<int> entered;
+    int left = 0;
+  };
+  struct Suspicion {
+    int sender;
+    int receiver;
+    std::uint64_t address;
+    std::size_t wait_site;
+  };
+
+  Pe& state_of(int pe) { return pes_.at(static_cast<std::size_t>(pe)); }
+  void name_site(const RaceEvent& event);
+  Access access_for(const RaceEvent& event);
+  void transfer(const RaceEvent& event);
+  void touch_local(const RaceEvent& event, Access access);
+  void touch(int owner, const Extent& extent, const Access& access);
+  void acquire(const RaceEvent& event);
+  void quiet(const RaceEvent& event);
+  void check_change(const RaceEvent& event);
+  void enter(const RaceEvent& event);
+  void leave(const RaceEvent& event);
+  void learn(int pe, const Knowledge& more);
+  void forget_complete(const Knowledge& common);
+  void forget_all();
+  void report_race(int owner, std::uint64_t address, const Access& first, const std::string& second,
+                   std::size_t second_site, const char* remedy);
+
+  Namer name_of_;
+  Reporter report_;
+  Step now_ = 0;
+  std::vector<Pe> pes_;
+  std::size_t cell_count_ = 0;
+  bool has_forgotten_ = false;
+  std::map<std::uint64_t, Knowledge> locks_;
+  std::map<std::uint64_t, std::list<Meeting>> meetings_;  // By group, oldest first.
+  std::vector<std::string> site_names_{"an unknown call"};
+  std::map<std::string, std::size_t> site_numbers_;
+  std::set<std::size_t> flag_sites_;  // Their writes have been waited for.
+  using SitePair = std::pair<std::size_t, std::size_t>;
+  std::map<SitePair, Suspicion> suspicions_;  // By the sites of the put and of the flag.
+  std::set<SitePair> suspected_;
+  std::set<SitePair> races_;
+};
+
+}  // namespace twill::observe

@@ -1,0 +1,150 @@
+#include "observe/recorder.h"
+
+#include <unistd.h>
+
+#include <cstring>
+
+#include "base/error.h"
+#include "base/signals.h"
+#include "observe/crashes.h"
+#include "observe/escapes.h"
+
+namespace twill::observe {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto tick = 2ms;
+constexpr auto longest_save = 60s;
+
+std::atomic<Recorder*> instance{nullptr};
+
+std::size_t timeline_size(const Options& options, int pes) {
+  return options.trace_size.value_or(std::min(4 << 20, (64 << 20) / pes));
+}
+
+}  // namespace
+
+Recorder::Recorder(const runtime::JobMap& job_map)
+    : first_on_host_(job_map.neighbours.front()),
+      outputs_(job_map.options, job_.size()),
+      process_(getpid()) {
+  if (!job_map.options.trace.empty())
+    timeline_ = std::make_unique<Timeline>(timeline_size(job_map.options, job_.size()));
+  clock_.start = exact_time();
+  bootstrap::broadcast(job_.edges(), bootstrap::writable_bytes_of(clock_.start));
+  clock_.first = compare_clocks(job_, first_on_host_);
+}
+
+Recorder& Recorder::start(const runtime::JobMap& job_map) {
+  if (instance == nullptr) instance = new Recorder(job_map);
+  Recorder& recorder = *instance;
+  // Hosts may not share their files.
+  if (job_map.rank_on_host == 0 && recorder.job_.rank() != 0) recorder.outputs_.clear(false);
+  if (recorder.job_.rank() == 0) recorder.outputs_.clear(true);
+  recorder.job_.barrier();
+  // This thread's log is the first.
+  ThreadLog::of_this_thread();
+  coarse_time = exact_time();
+  recorder.started_at_ += coarse_time - recorder.stopped_at_.exchange(0);
+  recorder.has_finished_ = recorder.is_failing_ = false;
+  recorder.is_serving_ = true;
+  {
+    const BlockedSignals blocked(Faults::blocked);
+    recorder.thread_ = std::thread(&Recorder::serve, &recorder);
+  }
+  set_end_hook([] { save_before_failure(Haste::none); });
+  catch_terminations();
+  return recorder;
+}
+
+void Recorder::stop_clock() { stopped_at_ = exact_time(); }
+
+Record Recorder::take_record() const {
+  const Nanos now = stopped_at_ != 0 ? stopped_at_.load() : exact_time();
+  Record record;
+  record.pe = job_.rank();
+  record.host = printable(host_name());
+  record.nanos = static_cast<std::uint64_t>(now - started_at_);
+  if (timeline_) timeline_->copy_to(record, clock_, now);
+  ThreadLog::collect(record, now);
+  return record;
+}
+
+void Recorder::finish() {
+  if (timeline_) clock_.last = compare_clocks(job_, first_on_host_);
+  const bootstrap::Bytes all =
+      bootstrap::merge_up(job_.edges(), encode(take_record()),
+                          [](bootstrap::Bytes& lower, const bootstrap::Bytes& higher) {
+                            lower.insert(lower.end(), higher.begin(), higher.end());
+                          });
+  if (job_.rank() == 0) outputs_.write(decode(all), true);
+  has_finished_ = true;
+  job_.barrier();
+}
+
+void Recorder::stop() {
+  save_before_failure(Haste::none);
+  is_serving_ = false;
+  thread_.join();
+}
+
+void Recorder::save_before_failure(Haste haste) {
+  Recorder* const recorder = instance;
+  if (recorder == nullptr || recorder->process_ != getpid() || recorder->has_finished_) return;
+  recorder->haste_ = haste;
+  recorder->is_failing_ = true;
+  const Clock::time_point deadline = Clock::now() + longest_save;
+  while (recorder->is_serving_ && Clock::now() < deadline) std::this_thread::sleep_for(tick);
+}
+
+void Recorder::serve() try {
+  pthread_setname_np(pthread_self(), "twill-record");
+  // A large job must not swamp its file server.
+  const auto between_looks = std::clamp<std::chrono::milliseconds>(job_.size() * 1ms, 50ms, 5s);
+  bool has_contributed = false;
+  const auto contribute = [&] {
+    if (std::exchange(has_contributed, true)) return;
+    if (timeline_) timeline_->freeze();
+    outputs_.contribute(take_record());
+  };
+  for (Clock::time_point last_look; is_serving_ && !is_failing_;
+       std::this_thread::sleep_for(tick)) {
+    coarse_time.store(exact_time(), std::memory_order_relaxed);
+    if (Clock::now() - last_look < between_looks) continue;
+    last_look = Clock::now();
+    if (outputs_.is_collecting()) contribute();
+  }
+  if (!is_failing_) return;
+  const bool is_first = outputs_.open_collection();
+  if (outputs_.is_collecting()) contribute();
+  if (is_first)
+    outputs_.close_collection((haste_ == Haste::terminated ? 400ms : 3000ms) + 2 * between_looks);
+  // This PE's end would end the one that is writing.
+  while (is_serving_ && outputs_.is_collecting()) std::this_thread::sleep_for(between_looks);
+  is_serving_ = false;
+} catch (const std::exception& error) {
+  report(concat("cannot save the profile or the trace: ", error.what()));
+  is_serving_ = false;
+}
+
+// The greatest of the members' words names the last to arrive, and when it did.
+void Recorder::sync(coll::Group& group) const {
+  constexpr unsigned pe_bits = 24;
+  constexpr std::uint64_t nanos_per_step = 256;
+  static const coll::Fold latest = coll::fold_for(coll::ReduceOp::max, coll::Scalar::uint64);
+  const auto arrival = static_cast<std::uint64_t>(
+                           std::max<Nanos>(exact_time() + clock_.first.offset - clock_.start, 0)) /
+                       nanos_per_step;
+  const std::uint64_t mine = arrival << pe_bits | static_cast<unsigned>(group.router().my_pe());
+  coll::Packet result;
+  group.exchange(coll::Scope::all, {}, bootstrap::bytes_of(mine), latest, result);
+  group.router().acquire();
+  std::uint64_t last = 0;
+  std::memcpy(&last, result.data.data(), sizeof last);
+  ThreadLog::of_this_thread().note_wait_for(
+      static_cast<int>(last % (1U << pe_bits)),
+      ((last >> pe_bits) - (mine >> pe_bits)) * nanos_per_step);
+}
+
+}  // namespace twill::observe

@@ -1,0 +1,56 @@
+// Gathers a profile and a trace, whether the job finishes or fails.
+//
+// It lasts as long as the process, so a program that initialises twice gets one profile. Its thread
+// runs from start to stop. That moves the coarse clock, and does all the work of a failure, as the
+// failing thread may be in a signal handler.
+#pragma once
+
+#include <memory>
+#include <thread>
+
+#include "observe/outputs.h"
+#include "observe/timeline.h"
+#include "runtime/job_map.h"
+
+namespace twill::observe {
+
+class Recorder {
+ public:
+  // Collective, as is finish. Throws Error.
+  static Recorder& start(const runtime::JobMap& job_map);
+  // The PE has made its last call.
+  void stop_clock();
+  void finish();
+  // It saves what there is, unless the job has finished.
+  void stop();
+
+  // Returns when the files are written, or have taken too long. A signal handler may call it.
+  // After SIGTERM, a launcher may leave as little as a second.
+  enum class Haste : bool { none, terminated };
+  static void save_before_failure(Haste haste);
+
+  Timeline* timeline() const { return timeline_.get(); }
+  // In place of the group's sync. It also learns who came last.
+  void sync(coll::Group& group) const;
+
+ private:
+  explicit Recorder(const runtime::JobMap& job_map);
+  Record take_record() const;
+  void serve();
+
+  bootstrap::Job& job_ = bootstrap::Job::join();
+  int first_on_host_;
+  Outputs outputs_;
+  std::unique_ptr<Timeline> timeline_;
+  ClockMap clock_;
+  std::atomic<Nanos> started_at_{0};  // Moved on by the time between a finalize and the next init.
+  std::atomic<Nanos> stopped_at_{0};  // 0 while the clock runs.
+  pid_t process_;
+  std::atomic<bool> is_serving_{false};
+  std::atomic<bool> is_failing_{false};
+  std::atomic<Haste> haste_{Haste::none};
+  std::atomic<bool> has_finished_{false};
+  std::thread thread_;
+};
+
+}  // namespace twill::observe

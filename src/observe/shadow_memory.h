@@ -1,0 +1,98 @@
+// What the race detector remembers of one PE's memory: for each range, the accesses that a later
+// one could still race with.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <vector>
+
+namespace twill::observe {
+
+// The number of an event in the job's one sequence.
+using Step = std::uint64_t;
+
+// By PE, the latest of its steps that happened before. A vector clock.
+using Knowledge = std::vector<Step>;
+
+// When each PE learnt that certain operations had been delivered.
+class Proofs {
+ public:
+  // At `now`, `pe` learnt it of those issued before the step `limit`.
+  void add(int pe, Step now, Step limit);
+  bool cover(Step issued, const Knowledge& knowledge) const;
+
+ private:
+  struct Proof {
+    Step when;
+    Step limit;
+  };
+
+  std::map<int, std::vector<Proof>> by_pe_;  // Both steps rise.
+};
+
+struct PutNote {
+  Step step = 0;  // 0 for none.
+  std::size_t site = 0;
+  std::uint64_t address = 0;
+};
+
+// The operations of one context to one PE, up to the quiet that completes them.
+struct Stream {
+  Proofs fenced;  // From flags that followed a fence.
+  Step quiet = 0;
+  PutNote latest_put;
+};
+
+struct Access {
+  enum class End : std::uint8_t { on_return, on_delivery, on_quiet };
+
+  Step step = 0;
+  int pe = 0;
+  std::size_t site = 0;
+  std::uint64_t context = 0;
+  bool writes = false;
+  bool is_local = false;  // To the caller's own buffer.
+  End end = End::on_return;
+  std::uint8_t atomic_type = 0;  // 0 unless it is atomic.
+  std::uint8_t domain = 0;       // Of atomicity; 0 if unknown.
+  Step fence = 0;                // Its context's latest before it.
+  PutNote unfenced_put{};        // In its stream, since that fence.
+  std::shared_ptr<Stream> stream{};
+  std::shared_ptr<const Proofs> signal{};        // The looks at the signal that follows it.
+  std::shared_ptr<const Knowledge> knowledge{};  // What a PE that sees it learns.
+};
+
+struct Cell {
+  Proofs& looks_for_update() { return *(looks ? looks : looks = std::make_shared<Proofs>()); }
+
+  std::uint64_t end = 0;
+  std::vector<Access> accesses;
+  std::shared_ptr<Proofs> looks;  // Waits and fetches that saw its writes.
+};
+
+class ShadowMemory {
+ public:
+  using Cells = std::map<std::uint64_t, Cell>;  // By start. They do not overlap.
+  struct Run {
+    Cells::iterator begin() const { return first; }
+    Cells::iterator end() const { return last; }
+
+    Cells::iterator first;
+    Cells::iterator last;
+  };
+
+  // The cells that exist in the range, cut to it.
+  Run within(std::uint64_t start, std::uint64_t size);
+  // The same, after filling the gaps.
+  Run covering(std::uint64_t start, std::uint64_t size);
+
+  Cells& cells() { return cells_; }
+
+ private:
+  Cells::iterator cut_at(std::uint64_t address);
+
+  Cells cells_;
+};
+
+}  // namespace twill::observe
