@@ -6,44 +6,132 @@ namespace {
 using comm::Access;
 using runtime::Runtime;
 
-// Runs `body` with the runtime, the router, the context and the job's number for the PE.
-template <typename Body>
-[[gnu::always_inline]] inline auto with_target(Call call, shmem_ctx_t ctx, int pe,
-                                               const Body& body) {
-  return with_router(
-      call, [=](Runtime & runtime, const auto& router) __attribute__((always_inline)) {
-        comm::Context& context = context_of(runtime, ctx);
-        return body(runtime, router, context, checked_pe(context, pe));
-      });
+struct Target {
+  comm::Context& context;
+  int pe;  // The job's number.
+};
+
+[[gnu::always_inline]] inline Target target_of(Runtime& runtime, shmem_ctx_t ctx, int pe) {
+  comm::Context& context = context_of(runtime, ctx);
+  return {context, checked_pe(context, pe)};
 }
 
-[[gnu::always_inline]] inline void put(Name name, shmem_ctx_t ctx, void* dest, const void* source,
-                                       std::size_t size, int pe, Mode mode) {
-  with_target(
-      name, ctx, pe,
-      [=](Runtime & runtime, const auto& router, comm::Context& context, int target)
-          __attribute__((always_inline)) {
-            if (size == 0) return;
-            const Location to = runtime.bounds().locate(dest, size, Access::write);
-            require_pointer(source, "source");
-            router.put(context, to, source, size, target, mode);
-          });
-}
+// Bodies for with_router.
 
-[[gnu::always_inline]] inline void get(Name name, shmem_ctx_t ctx, void* dest, const void* source,
-                                       std::size_t size, int pe, Mode mode) {
-  with_target(
-      name, ctx, pe,
-      [=](Runtime & runtime, const auto& router, comm::Context& context, int target)
-          __attribute__((always_inline)) {
-            if (size == 0) return;
-            const Location from = runtime.bounds().locate(source, size, Access::read);
-            require_pointer(dest, "dest");
-            if (mode == Mode::blocking && runtime.router().node().is_mapped(target))
-              poll_if_due(runtime);
-            router.get(context, dest, from, size, target, mode);
-          });
-}
+template <Mode mode>
+struct Put {
+  [[gnu::always_inline]] void operator()(Runtime& runtime, const auto& router, shmem_ctx_t ctx,
+                                         void* dest, const void* source, std::size_t size,
+                                         int pe) const {
+    const auto [context, target] = target_of(runtime, ctx, pe);
+    if (size == 0) return;
+    const Location to = runtime.bounds().locate(dest, size, Access::write);
+    require_pointer(source, "source");
+    router.put(context, to, source, size, target, mode);
+  }
+};
+
+template <Mode mode>
+struct Get {
+  [[gnu::always_inline]] void operator()(Runtime& runtime, const auto& router, shmem_ctx_t ctx,
+                                         void* dest, const void* source, std::size_t size,
+                                         int pe) const {
+    const auto [context, target] = target_of(runtime, ctx, pe);
+    if (size == 0) return;
+    const Location from = runtime.bounds().locate(source, size, Access::read);
+    require_pointer(dest, "dest");
+    if (mode == Mode::blocking && runtime.router().node().is_mapped(target)) poll_if_due(runtime);
+    router.get(context, dest, from, size, target, mode);
+  }
+};
+
+struct PutWord {
+  [[gnu::always_inline]] void operator()(Runtime& runtime, const auto& router, shmem_ctx_t ctx,
+                                         void* dest, auto value, int pe) const {
+    Put<Mode::blocking>{}(runtime, router, ctx, dest, &value, sizeof value, pe);
+  }
+};
+
+template <typename Word>
+struct GetWord {
+  [[gnu::always_inline]] Word operator()(Runtime& runtime, const auto& router, shmem_ctx_t ctx,
+                                         const void* source, int pe) const {
+    Word value = 0;
+    Get<Mode::blocking>{}(runtime, router, ctx, &value, source, sizeof value, pe);
+    return value;
+  }
+};
+
+struct Update {
+  [[gnu::always_inline]] void operator()(Runtime& runtime, const auto& router, shmem_ctx_t ctx,
+                                         void* dest, auto operand, int pe, AtomicOp op) const {
+    const auto [context, target] = target_of(runtime, ctx, pe);
+    const Location at = runtime.bounds().locate_word(dest, sizeof operand, Access::write);
+    router.atomic(context, at, {op, sizeof operand, operand}, nullptr, target, Mode::nonblocking);
+  }
+};
+
+struct Fetch {
+  [[gnu::always_inline]] std::uint64_t operator()(Runtime& runtime, const auto& router,
+                                                  shmem_ctx_t ctx, const void* dest,
+                                                  const Atomic* atomic, int pe,
+                                                  void* result) const {
+    const auto [context, target] = target_of(runtime, ctx, pe);
+    const Access access = atomic->op == AtomicOp::fetch ? Access::read : Access::write;
+    const Location at = runtime.bounds().locate_word(dest, atomic->size, access);
+    if (runtime.router().node().is_mapped(target)) poll_if_due(runtime);
+    if (result == nullptr) return router.fetch(context, at, *atomic, target);
+    router.atomic(context, at, *atomic, result, target, Mode::nonblocking);
+    return 0;
+  }
+};
+
+struct PutSignal {
+  [[gnu::always_inline]] void operator()(Runtime& runtime, const auto& router, shmem_ctx_t ctx,
+                                         void* dest, const void* source, std::size_t size,
+                                         std::uint64_t* flag, std::uint64_t signal, int operation,
+                                         int pe, Mode mode) const {
+    const auto [context, target] = target_of(runtime, ctx, pe);
+    if (operation != SHMEM_SIGNAL_SET && operation != SHMEM_SIGNAL_ADD) {
+      comm::fail("the signal operation ", operation,
+                 " is neither SHMEM_SIGNAL_SET nor SHMEM_SIGNAL_ADD");
+    }
+    const Location to = size == 0 ? Location{} : runtime.bounds().locate(dest, size, Access::write);
+    if (size != 0) require_pointer(source, "source");
+    const Atomic update{operation == SHMEM_SIGNAL_SET ? AtomicOp::swap : AtomicOp::add,
+                        sizeof signal, signal};
+    router.put_signal(context, to, source, size,
+                      runtime.bounds().locate_word(flag, sizeof signal, Access::write), update,
+                      target, mode);
+  }
+};
+
+struct PutStrided {
+  void operator()(Runtime& runtime, const auto& router, shmem_ctx_t ctx, void* dest,
+                  const void* source, const Strides* strides, int pe) const {
+    const auto [context, target] = target_of(runtime, ctx, pe);
+    const comm::Blocks blocks = strides->in_bytes();
+    if (blocks.size == 0 || blocks.count == 0) return;
+    const Location to = runtime.bounds().locate_blocks(dest, blocks.size, blocks.count,
+                                                       blocks.dest_stride, Access::write);
+    require_pointer(source, "source");
+    router.put_blocks(context, to, source, blocks, target);
+  }
+};
+
+struct GetStrided {
+  void operator()(Runtime& runtime, const auto& router, shmem_ctx_t ctx, void* dest,
+                  const void* source, const Strides* strides, int pe) const {
+    const auto [context, target] = target_of(runtime, ctx, pe);
+    const comm::Blocks blocks = strides->in_bytes();
+    if (blocks.size == 0 || blocks.count == 0) return;
+    const Location from = runtime.bounds().locate_blocks(source, blocks.size, blocks.count,
+                                                         blocks.source_stride, Access::read);
+    require_pointer(dest, "dest");
+    poll_if_due(runtime);
+    router.get_blocks(context, dest, from, blocks, target);
+  }
+};
 
 }  // namespace
 
@@ -56,75 +144,40 @@ void poll_if_due(const Runtime& runtime) {
 template <Mode mode>
 void put_unmapped(Name name, shmem_ctx_t ctx, void* dest, const void* source, std::size_t size,
                   int pe) noexcept {
-  put(name, ctx, dest, source, size, pe, mode);
+  with_router(name, Put<mode>{}, ctx, dest, source, size, pe);
 }
 
 template <Mode mode>
 void get_unmapped(Name name, shmem_ctx_t ctx, void* dest, const void* source, std::size_t size,
                   int pe) noexcept {
-  get(name, ctx, dest, source, size, pe, mode);
+  with_router(name, Get<mode>{}, ctx, dest, source, size, pe);
 }
 
 template <typename Word>
 void put_word_unmapped(Name name, shmem_ctx_t ctx, void* dest, Word value, int pe) noexcept {
-  put(name, ctx, dest, &value, sizeof value, pe, Mode::blocking);
+  with_router(name, PutWord{}, ctx, dest, value, pe);
 }
 
 template <typename Word>
 Word get_word_unmapped(Name name, shmem_ctx_t ctx, const void* source, int pe) noexcept {
-  Word value = 0;
-  get_unmapped<Mode::blocking>(name, ctx, &value, source, sizeof value, pe);
-  return value;
+  return with_router(name, GetWord<Word>{}, ctx, source, pe);
 }
 
 template <typename Word>
 void update_unmapped(Name name, shmem_ctx_t ctx, void* dest, Word operand, int pe,
                      AtomicOp op) noexcept {
-  with_target(
-      name, ctx, pe,
-      [=](Runtime & runtime, const auto& router, comm::Context& context, int target)
-          __attribute__((always_inline)) {
-            const Location at = runtime.bounds().locate_word(dest, sizeof operand, Access::write);
-            router.atomic(context, at, {op, sizeof operand, operand}, nullptr, target,
-                          Mode::nonblocking);
-          });
+  with_router(name, Update{}, ctx, dest, operand, pe, op);
 }
 
 std::uint64_t fetch_unmapped(Call call, shmem_ctx_t ctx, const void* dest, const Atomic& atomic,
                              int pe, void* result) noexcept {
-  return with_target(
-      call, ctx, pe,
-      [ =, &atomic ](Runtime & runtime, const auto& router, comm::Context& context, int target)
-          __attribute__((always_inline)) {
-            const Access access = atomic.op == AtomicOp::fetch ? Access::read : Access::write;
-            const Location at = runtime.bounds().locate_word(dest, atomic.size, access);
-            if (runtime.router().node().is_mapped(target)) poll_if_due(runtime);
-            if (result == nullptr) return router.fetch(context, at, atomic, target);
-            router.atomic(context, at, atomic, result, target, Mode::nonblocking);
-            return std::uint64_t{0};
-          });
+  return with_router(call, Fetch{}, ctx, dest, &atomic, pe, result);
 }
 
 void put_signal(Call call, shmem_ctx_t ctx, void* dest, const void* source, std::size_t size,
                 std::uint64_t* flag, std::uint64_t signal, int operation, int pe,
                 Mode mode) noexcept {
-  with_target(
-      call, ctx, pe,
-      [=](Runtime & runtime, const auto& router, comm::Context& context, int target)
-          __attribute__((always_inline)) {
-            if (operation != SHMEM_SIGNAL_SET && operation != SHMEM_SIGNAL_ADD) {
-              comm::fail("the signal operation ", operation,
-                         " is neither SHMEM_SIGNAL_SET nor SHMEM_SIGNAL_ADD");
-            }
-            const Location to =
-                size == 0 ? Location{} : runtime.bounds().locate(dest, size, Access::write);
-            if (size != 0) require_pointer(source, "source");
-            const Atomic update{operation == SHMEM_SIGNAL_SET ? AtomicOp::swap : AtomicOp::add,
-                                sizeof signal, signal};
-            router.put_signal(context, to, source, size,
-                              runtime.bounds().locate_word(flag, sizeof signal, Access::write),
-                              update, target, mode);
-          });
+  with_router(call, PutSignal{}, ctx, dest, source, size, flag, signal, operation, pe, mode);
 }
 
 comm::Blocks Strides::in_bytes() const {
@@ -138,31 +191,12 @@ comm::Blocks Strides::in_bytes() const {
 
 void put_strided(Call call, shmem_ctx_t ctx, void* dest, const void* source, const Strides& strides,
                  int pe) noexcept {
-  with_target(
-      call, ctx, pe,
-      [=, &strides](Runtime& runtime, const auto& router, comm::Context& context, int target) {
-        const comm::Blocks blocks = strides.in_bytes();
-        if (blocks.size == 0 || blocks.count == 0) return;
-        const Location to = runtime.bounds().locate_blocks(dest, blocks.size, blocks.count,
-                                                           blocks.dest_stride, Access::write);
-        require_pointer(source, "source");
-        router.put_blocks(context, to, source, blocks, target);
-      });
+  with_router(call, PutStrided{}, ctx, dest, source, &strides, pe);
 }
 
 void get_strided(Call call, shmem_ctx_t ctx, void* dest, const void* source, const Strides& strides,
                  int pe) noexcept {
-  with_target(
-      call, ctx, pe,
-      [=, &strides](Runtime& runtime, const auto& router, comm::Context& context, int target) {
-        const comm::Blocks blocks = strides.in_bytes();
-        if (blocks.size == 0 || blocks.count == 0) return;
-        const Location from = runtime.bounds().locate_blocks(source, blocks.size, blocks.count,
-                                                             blocks.source_stride, Access::read);
-        require_pointer(dest, "dest");
-        poll_if_due(runtime);
-        router.get_blocks(context, dest, from, blocks, target);
-      });
+  with_router(call, GetStrided{}, ctx, dest, source, &strides, pe);
 }
 
 template decltype(put_unmapped<Mode::blocking>) put_unmapped<Mode::blocking>;
@@ -177,6 +211,8 @@ template std::uint8_t get_word_unmapped(Name, shmem_ctx_t, const void*, int) noe
 template std::uint16_t get_word_unmapped(Name, shmem_ctx_t, const void*, int) noexcept;
 template std::uint32_t get_word_unmapped(Name, shmem_ctx_t, const void*, int) noexcept;
 template std::uint64_t get_word_unmapped(Name, shmem_ctx_t, const void*, int) noexcept;
+template float get_word_unmapped(Name, shmem_ctx_t, const void*, int) noexcept;
+template double get_word_unmapped(Name, shmem_ctx_t, const void*, int) noexcept;
 template void update_unmapped(Name, shmem_ctx_t, void*, std::uint32_t, int, AtomicOp) noexcept;
 template void update_unmapped(Name, shmem_ctx_t, void*, std::uint64_t, int, AtomicOp) noexcept;
 

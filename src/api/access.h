@@ -58,6 +58,10 @@ using WordOf = std::conditional_t<
     std::conditional_t<sizeof(T) == 2, std::uint16_t,
                        std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>>;
 
+// How a slow way returns a T: in the register in which its entry point must, which can thus jump.
+template <typename T>
+using ResultOf = std::conditional_t<std::is_floating_point_v<T>, T, WordOf<T>>;
+
 // The job's number for the PE, or one that is out of range.
 [[gnu::always_inline]] inline int job_pe(shmem_ctx_t ctx, int pe) {
   if (ctx == SHMEM_CTX_DEFAULT) return pe;

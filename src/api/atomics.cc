@@ -22,11 +22,11 @@ template <AtomicOp op, typename T>
 }
 
 // Out of line, so that the fast path needs no stack frame.
-template <AtomicOp op, typename Word>
-[[gnu::noinline]] Word fetch_word_slowly(Name name, shmem_ctx_t ctx, const void* dest,
-                                         Word expected, Word value, int pe) {
-  return static_cast<Word>(
-      fetch_unmapped(name, ctx, dest, {op, sizeof value, value, expected}, pe, nullptr));
+template <AtomicOp op, typename Result, typename Word>
+[[gnu::noinline]] Result fetch_word_slowly(Name name, shmem_ctx_t ctx, const void* dest,
+                                           Word expected, Word value, int pe) {
+  return std::bit_cast<Result>(static_cast<Word>(
+      fetch_unmapped(name, ctx, dest, {op, sizeof value, value, expected}, pe, nullptr)));
 }
 
 template <AtomicOp op, typename T>
@@ -35,7 +35,7 @@ template <AtomicOp op, typename T>
   auto* const word = mapped_word(ctx, dest, pe);
   if (word == nullptr || is_poll_due()) [[unlikely]] {
     return std::bit_cast<T>(
-        fetch_word_slowly<op>(name, ctx, dest, bits(expected), bits(value), pe));
+        fetch_word_slowly<op, ResultOf<T>>(name, ctx, dest, bits(expected), bits(value), pe));
   }
   return std::bit_cast<T>(execute(op, word, bits(value), bits(expected)));
 }

@@ -64,7 +64,7 @@ int with_group(Call call, const Who& who, const Body& body) {
 template <typename Describe, typename Body>
 [[gnu::always_inline]] inline void move_data(Call call, Group& group, const Describe& describe,
                                              const Body& body) {
-  auto observation = observe::begin([&] {
+  const observe::Scope scope(call, [&] {
     const Buffers buffers = describe();
     return Operation{.kind = Kind::collective,
                      .call = call,
@@ -73,7 +73,7 @@ template <typename Describe, typename Body>
                      .buffers = buffers};
   });
   body();
-  if (observation) observation->end();
+  scope.end();
 }
 
 const void* checked(const void* source, std::size_t count) {

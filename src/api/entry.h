@@ -60,24 +60,27 @@ template <typename Body>
       });
 }
 
-template <typename Body>
-[[gnu::noinline]] auto with_hook(Call call, Body body) noexcept {
+template <typename Body, typename Caller, typename... Arguments>
+[[gnu::noinline]] auto with_hook(Caller caller, Arguments... arguments) noexcept {
+  const Call call(caller);
   return with_runtime(
       call.name, [&](runtime::Runtime & runtime) __attribute__((always_inline)) {
-        return body(runtime, observe::Hook(runtime.router(), call));
+        return Body{}(runtime, observe::Hook(runtime.router(), call), arguments...);
       });
 }
 
-// Runs `body` with the runtime and its router, or the hook in its place. `body` must capture by
-// value, or the usual way would have to store what it captures.
-template <typename Body>
-[[gnu::always_inline]] inline auto with_router(Call call, const Body& body) noexcept {
+// Runs `body` with the runtime, its router or the hook in its place, and the arguments. `caller` is
+// a Name or a Call. `body` captures nothing, so that all stays in registers on both ways.
+template <typename Caller, typename Body, typename... Arguments>
+[[gnu::always_inline]] inline auto with_router(Caller caller, Body body,
+                                               Arguments... arguments) noexcept {
   runtime::Runtime* const runtime = runtime::unobserved;
   if (runtime == nullptr) [[unlikely]]
-    return with_hook(call, body);
+    return with_hook<Body>(caller, arguments...);
   return guarded(
-      call.name, [&]()
-                     __attribute__((always_inline)) { return body(*runtime, runtime->router()); });
+      Call(caller).name, [&]() __attribute__((always_inline)) {
+        return body(*runtime, runtime->router(), arguments...);
+      });
 }
 
 // For a collective that completes the default context first, if its kind does.

@@ -13,10 +13,11 @@ using runtime::Runtime;
 // `body` includes a barrier.
 template <typename Body>
 void* change_heap(Call call, Runtime& runtime, const Body& body) {
-  auto observation = observe::begin(
-      [&] { return collective(Kind::allocation, call, runtime, runtime.teams().world().group); });
+  const observe::Scope scope(call, [&] {
+    return collective(Kind::allocation, call, runtime, runtime.teams().world().group);
+  });
   void* const block = body();
-  if (observation) observation->end();
+  scope.end();
   return block;
 }
 

@@ -7,32 +7,34 @@ namespace {
 
 using runtime::Runtime;
 
-// The standard lets these routines take the invalid context.
-template <typename Body>
-[[gnu::always_inline]] inline void with_context(Call call, shmem_ctx_t ctx, const Body& body) {
-  with_router(call, [=](Runtime& runtime, const auto& router) {
-    if (ctx != SHMEM_CTX_INVALID) body(router, context_of(runtime, ctx));
-  });
+// The standard lets these three take the invalid context.
+
+[[gnu::noinline]] void fence(Name name, shmem_ctx_t handle) {
+  const auto body = [](Runtime& runtime, const auto& router, shmem_ctx_t ctx) {
+    if (ctx != SHMEM_CTX_INVALID) router.fence(context_of(runtime, ctx));
+  };
+  with_router(name, body, handle);
 }
 
-[[gnu::noinline]] void fence(Name name, shmem_ctx_t ctx) {
-  with_context(name, ctx,
-               [](const auto& router, comm::Context& context) { router.fence(context); });
+[[gnu::noinline]] void quiet(Name name, shmem_ctx_t handle) {
+  const auto body = [](Runtime& runtime, const auto& router, shmem_ctx_t ctx) {
+    if (ctx != SHMEM_CTX_INVALID) router.quiet(context_of(runtime, ctx));
+  };
+  with_router(name, body, handle);
 }
 
-[[gnu::noinline]] void quiet(Name name, shmem_ctx_t ctx) {
-  with_context(name, ctx,
-               [](const auto& router, comm::Context& context) { router.quiet(context); });
-}
-
-void quiet_pes(Call call, shmem_ctx_t ctx, const int* ranks, std::size_t count) {
-  with_context(call, ctx, [=](const auto& router, comm::Context& context) {
-    if (count == 0) return;
-    require_pointer(ranks, "target_pes");
-    std::vector<int> pes(ranks, ranks + count);
+void quiet_pes(Call call, shmem_ctx_t handle, const int* target_pes, std::size_t count) {
+  const auto body = [](Runtime& runtime, const auto& router, shmem_ctx_t ctx,
+                       std::span<const int> ranks) {
+    if (ctx == SHMEM_CTX_INVALID) return;
+    comm::Context& context = context_of(runtime, ctx);
+    if (ranks.empty()) return;
+    require_pointer(ranks.data(), "target_pes");
+    std::vector<int> pes(ranks.begin(), ranks.end());
     for (int& pe : pes) pe = checked_pe(context, pe);
     router.quiet_pes(context, pes);
-  });
+  };
+  with_router(call, body, handle, std::span(target_pes, count));
 }
 
 // `use` returns whether it has done what it was for.
@@ -42,11 +44,11 @@ bool with_lock(Call call, Kind kind, long* word, const Use& use) {
     const Location at = runtime.bounds().locate_word(word, sizeof *word, comm::Access::write);
     comm::Lock lock(runtime.router(), runtime.default_context(), at);
     poll_if_due(runtime);
-    auto observation = observe::begin([&] {
+    const observe::Scope scope(call, [&] {
       return Operation{kind, call, &runtime.default_context(), -1, at};
     });
     const bool is_done = use(lock);
-    if (observation) observation->end(is_done);
+    scope.end(is_done);
     return is_done;
   });
 }

@@ -25,7 +25,7 @@ template <typename T>
     std::memcpy(&value, mapped, sizeof value);
     shm::order_loads();
   } else if constexpr (sizeof(T) == sizeof(WordOf<T>)) {
-    return std::bit_cast<T>(get_word_unmapped<WordOf<T>>(name, ctx, source, pe));
+    return std::bit_cast<T>(get_word_unmapped<ResultOf<T>>(name, ctx, source, pe));
   } else {
     get_unmapped<Mode::blocking>(name, ctx, &value, source, sizeof value, pe);
   }

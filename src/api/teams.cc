@@ -20,10 +20,10 @@ int with_team(Name name, shmem_team_t handle, const Body& body) {
 template <typename Body>
 int split(Call call, shmem_team_t parent, const Body& body) {
   return with_team(call.name, parent, [&](Runtime& runtime, Team& team) {
-    auto observation =
-        observe::begin([&] { return collective(Kind::collective, call, runtime, team.group); });
+    const observe::Scope scope(
+        call, [&] { return collective(Kind::collective, call, runtime, team.group); });
     const int result = body(runtime, team);
-    if (observation) observation->end();
+    scope.end();
     return result;
   });
 }
@@ -31,9 +31,9 @@ int split(Call call, shmem_team_t parent, const Body& body) {
 // Destroying a context completes it. Null stands for any number of contexts.
 template <typename Body>
 void destroy(Call call, comm::Context* context, const Body& body) {
-  auto observation = observe::begin([&] { return Operation{Kind::quiet, call, context}; });
+  const observe::Scope scope(call, [&] { return Operation{Kind::quiet, call, context}; });
   body();
-  if (observation) observation->end();
+  scope.end();
 }
 
 int contexts_in(const shmem_team_config_t* config, long mask) {

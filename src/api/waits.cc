@@ -39,8 +39,11 @@ Operation look(Call call, Location at, std::size_t size, bool waits) {
 
 // Returns whether all hold, the index of one that does, or how many do.
 template <typename T>
-std::size_t answer(Call call, const Question<T>& question, Goal goal, Patience patience) noexcept {
-  return with_runtime(call.name, [&](Runtime& runtime) {
+struct Answer {
+  [[gnu::always_inline]] std::size_t operator()(Runtime& runtime, const auto& way,
+                                                const Question<T>* asked, Goal goal,
+                                                Patience patience) const {
+    const Question<T>& question = *asked;
     const comm::Router& router = runtime.router();
     Location at;
     std::size_t size = 0;
@@ -65,7 +68,8 @@ std::size_t answer(Call call, const Question<T>& question, Goal goal, Patience p
     const bool waits = patience == Patience::wait && !condition.is_empty();
     const auto has_answer = [&] { return is_met() || !waits; };
     const bool may_tear = router.may_tear() && !on_device;
-    auto observation = observe::begin([&] { return look(call, at, size, waits); });
+    const auto scope =
+        observe::scope_with(way, [&](Call call) { return look(call, at, size, waits); });
     // A test waits too while a write is landing on its words: that put may be a complete one.
     router.await(
         [&] {
@@ -77,9 +81,14 @@ std::size_t answer(Call call, const Question<T>& question, Goal goal, Patience p
     if (!waits && result == nothing) router.poll_or_yield();
     if (question.seen != nullptr) *question.seen = condition.last_seen();
     router.acquire();
-    if (observation) observation->end(result != nothing);
+    scope.end(result != nothing);
     return result;
-  });
+  }
+};
+
+template <typename T>
+std::size_t answer(Call call, const Question<T>& question, Goal goal, Patience patience) noexcept {
+  return with_router(call, Answer<T>{}, &question, goal, patience);
 }
 
 // A wait on one word of host memory ends a round trip, so it has a loop of its own.
@@ -184,11 +193,11 @@ TWILL_ROUTINE(uint64_t, _signal_fetch, (const uint64_t* word)) {
     const twill::Location at =
         runtime.bounds().locate_word(word, sizeof *word, twill::comm::Access::read);
     poll_if_due(runtime);
-    auto observation = twill::observe::begin([&] { return look(call, at, sizeof *word, false); });
+    const twill::observe::Scope scope(call, [&] { return look(call, at, sizeof *word, false); });
     const std::uint64_t value =
         runtime.router().fetch(runtime.default_context(), at, {}, runtime.my_pe());
     runtime.router().acquire();
-    if (observation) observation->end(value != 0);
+    scope.end(value != 0);
     return value;
   });
 }

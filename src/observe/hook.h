@@ -1,11 +1,14 @@
 // The one way by which the API shows its calls to the observers.
 #pragma once
 
+#include <new>
+
 #include "observe/observers.h"
 
 namespace twill::observe {
 
-// Stands in for the router during one call, while there are observers.
+// Stands in for the router during one call, while there are observers. A call that only needs
+// counting goes straight on, as describing it would take longer than it does.
 class Hook {
  public:
   using Context = comm::Context;
@@ -15,30 +18,29 @@ class Hook {
 
   [[gnu::always_inline]] void put(Context& context, Location to, const void* from, std::size_t size,
                                   int pe, Mode mode) const {
-    run([&]() __attribute__((always_inline)) {
-      return Operation{Kind::put, call_, &context, pe, to, {size, 1, 0, 0}, const_cast<void*>(from),
-                       mode};
-    });
+    if (const Tally tally{call_, router_.node(), pe, size})
+      return router_.put(context, to, from, size, pe, mode);
+    show({Kind::put, call_, &context, pe, to, {size, 1, 0, 0}, const_cast<void*>(from), mode});
   }
   [[gnu::always_inline]] void get(Context& context, void* to, Location from, std::size_t size,
                                   int pe, Mode mode) const {
-    run([&]() __attribute__((always_inline)) {
-      return Operation{Kind::get, call_, &context, pe, from, {size, 1, 0, 0}, to, mode};
-    });
+    if (const Tally tally{call_, router_.node(), pe, size})
+      return router_.get(context, to, from, size, pe, mode);
+    show({Kind::get, call_, &context, pe, from, {size, 1, 0, 0}, to, mode});
   }
   [[gnu::always_inline]] void atomic(Context& context, Location at, const Atomic& atomic,
                                      void* result, int pe, Mode mode) const {
-    run([&]() __attribute__((always_inline)) {
-      return Operation{result == nullptr ? Kind::update : Kind::fetch,
-                       call_,
-                       &context,
-                       pe,
-                       at,
-                       {atomic.size, 1, 0, 0},
-                       result,
-                       mode,
-                       atomic};
-    });
+    if (const Tally tally{call_, router_.node(), pe, atomic.size})
+      return router_.atomic(context, at, atomic, result, pe, mode);
+    show({result == nullptr ? Kind::update : Kind::fetch,
+          call_,
+          &context,
+          pe,
+          at,
+          {atomic.size, 1, 0, 0},
+          result,
+          mode,
+          atomic});
   }
   [[gnu::always_inline]] std::uint64_t fetch(Context& context, Location at, const Atomic& operation,
                                              int pe) const {
@@ -51,56 +53,87 @@ class Hook {
   [[gnu::always_inline]] void put_signal(Context& context, Location to, const void* from,
                                          std::size_t size, Location flag, const Atomic& signal,
                                          int pe, Mode mode) const {
-    run([&]() __attribute__((always_inline)) {
-      return Operation{
-          Kind::put, call_,  &context, pe, to, {size, 1, 0, 0}, const_cast<void*>(from),
-          mode,      signal, flag};
-    });
+    if (const Tally tally{call_, router_.node(), pe, size})
+      return router_.put_signal(context, to, from, size, flag, signal, pe, mode);
+    show({Kind::put,
+          call_,
+          &context,
+          pe,
+          to,
+          {size, 1, 0, 0},
+          const_cast<void*>(from),
+          mode,
+          signal,
+          flag});
   }
   void put_blocks(Context& context, Location to, const void* from, comm::Blocks blocks,
                   int pe) const {
-    run([&] {
-      return Operation{Kind::put, call_, &context, pe, to, blocks, const_cast<void*>(from)};
-    });
+    if (const Tally tally{call_, router_.node(), pe, blocks.size * blocks.count})
+      return router_.put_blocks(context, to, from, blocks, pe);
+    show({Kind::put, call_, &context, pe, to, blocks, const_cast<void*>(from)});
   }
   void get_blocks(Context& context, void* to, Location from, comm::Blocks blocks, int pe) const {
-    run([&] { return Operation{Kind::get, call_, &context, pe, from, blocks, to}; });
+    if (const Tally tally{call_, router_.node(), pe, blocks.size * blocks.count})
+      return router_.get_blocks(context, to, from, blocks, pe);
+    show({Kind::get, call_, &context, pe, from, blocks, to});
   }
-  void fence(Context& context) const {
-    run([&]() __attribute__((always_inline)) { return Operation{Kind::fence, call_, &context}; });
+  [[gnu::always_inline]] void fence(Context& context) const {
+    if (const Tally tally{call_}) return router_.fence(context);
+    show({Kind::fence, call_, &context});
   }
-  void quiet(Context& context) const { quiet_pes(context, {}); }
+  [[gnu::always_inline]] void quiet(Context& context) const {
+    if (const Tally tally{call_}) return router_.quiet(context);
+    show({Kind::quiet, call_, &context});
+  }
   void quiet_pes(Context& context, std::span<const int> pes) const {
-    run([&]() __attribute__((always_inline)) {
-      return Operation{.kind = Kind::quiet, .call = call_, .context = &context, .pes = pes};
-    });
+    if (const Tally tally{call_}) return router_.quiet_pes(context, pes);
+    show({.kind = Kind::quiet, .call = call_, .context = &context, .pes = pes});
   }
 
+  Call call() const { return call_; }
+
  private:
-  // A mere count is inline, so that its description stays in registers.
-  template <typename Describe>
-  [[gnu::always_inline]] void run(const Describe& describe) const {
-    Observers& observers = Observers::current();
-    const Operation operation = describe();
-    ThreadLog& log = ThreadLog::of_this_thread();
-    Site& site = log.site_of(operation);
-    if (!observers.only_count() || site.deserves_exact_time()) [[unlikely]]
-      return observers.run(describe());
-    log.begin(site, operation, router_.node(), coarse_time.load(std::memory_order_relaxed));
-    perform(router_, operation);
-    log.end(site, coarse_time.load(std::memory_order_relaxed));
-  }
+  void show(const Operation& operation) const { Observers::run(router_, operation); }
 
   const comm::Router& router_;
   Call call_;
 };
 
-// For the calls that the router does not perform. Nothing is described unless there are observers.
+// Shows the observers, if there are any, a call that the router does not perform.
+class Scope {
+ public:
+  // `describe` returns the Operation, and runs only if that is needed.
+  template <typename Describe>
+  [[gnu::always_inline]] Scope(Call call, const Describe& describe) {
+    if (!Observers::are_on() || tally_.begin(call)) [[likely]]
+      return;
+    observation_ = new (storage_.data()) Observation(describe());
+  }
+
+  // A test, or an attempt at a lock, may not have been met.
+  [[gnu::always_inline]] void end(bool is_met = true) const {
+    if (observation_ != nullptr) [[unlikely]]
+      observation_->end(is_met);
+  }
+
+ private:
+  Tally tally_;
+  Observation* observation_ = nullptr;
+  // gcc fills an empty std::optional with zeros, which takes longer than a test does.
+  alignas(Observation) std::array<std::byte, sizeof(Observation)> storage_;
+};
+
+// For code that is compiled once for the hook and once for the router, where it leaves no trace.
 template <typename Describe>
-[[gnu::always_inline]] inline std::optional<Observation> begin(const Describe& describe) {
-  if (Observers::are_on()) [[unlikely]]
-    return std::optional<Observation>(std::in_place, describe());
-  return std::nullopt;
+[[gnu::always_inline]] inline Scope scope_with(const Hook& hook, const Describe& describe) {
+  return {hook.call(), [&] { return describe(hook.call()); }};
+}
+
+inline auto scope_with(const comm::Router& /*router*/, const auto& /*describe*/) {
+  struct Nothing {
+    static void end(bool /*is_met*/) {}
+  };
+  return Nothing{};
 }
 
 }  // namespace twill::observe

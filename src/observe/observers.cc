@@ -2,6 +2,7 @@
 
 #include "observe/address_names.h"
 #include "observe/crashes.h"
+#include "observe/hook.h"
 #include "observe/late_delivery.h"
 #include "observe/race_check.h"
 #include "observe/recorder.h"
@@ -18,8 +19,6 @@ void Observers::start(runtime::Runtime& runtime) {
     runtime::unobserved = &runtime;
     return;
   }
-  // As with the runtime, threads may have been inside the last one when it stopped.
-  static Observers* latest = nullptr;
   delete std::exchange(latest, new Observers(runtime));
   runtime::observer = latest;
   runtime::fast_path.pes = 0;
@@ -41,24 +40,28 @@ Observers::Observers(runtime::Runtime& runtime) : runtime_(runtime), router_(run
 
 Observers::~Observers() = default;
 
-void Observers::run(const Operation& operation) {
+void Observers::run(const comm::Router& router, const Operation& operation) {
+  // Another thread is ending the runtime.
+  if (!are_on()) return perform(router, operation);
   Observation observation(operation);
-  if (race_check_ && operation.local != nullptr) {
+  if (current().race_check_ && operation.local != nullptr) {
     Operation at_once = operation;
     at_once.mode = comm::Mode::blocking;
-    perform(router_, at_once);
+    perform(router, at_once);
   } else if (!observation.is_held_back()) {
-    perform(router_, operation);
+    perform(router, operation);
   }
   observation.end();
 }
 
 void Observers::synchronize(Kind kind, Call call, coll::Group& group) {
-  Observation observation(
-      {.kind = kind, .call = call, .context = &runtime_.default_context(), .group = &group});
+  const Scope scope(call, [&] {
+    return Operation{
+        .kind = kind, .call = call, .context = &runtime_.default_context(), .group = &group};
+  });
   if (kind == Kind::barrier) router_.quiet(runtime_.default_context());
   recorder_ != nullptr ? recorder_->sync(group) : group.sync();
-  observation.end();
+  scope.end();
 }
 
 void Observers::barrier() {
@@ -88,7 +91,10 @@ Observation::Observation(const Operation& operation)
       is_exact_(observers_.timeline_ != nullptr || site_.deserves_exact_time()) {
   if (observers_.recorder_ != nullptr) {
     const Nanos now = time();
-    log_.begin(site_, operation, observers_.router_.node(), now);
+    log_.begin(site_, now);
+    if (is_transfer(operation.kind))
+      log_.count_transfer(site_, observers_.router_.node(), operation.pe, operation.bytes());
+    if (operation.kind == Kind::collective) add_to(site_.counts.bytes, operation.bytes());
     if (observers_.timeline_ != nullptr)
       ticket_ = observers_.timeline_->begin(operation, log_.number(), log_.slot_of(site_), now);
   }
@@ -101,6 +107,9 @@ void Observation::end(bool is_met) {
   if (observers_.recorder_ == nullptr) return;
   const Nanos now = time();
   log_.end(site_, now);
+  // A tally would miss the bytes of a collective.
+  site_.is_tallied =
+      observers_.only_count_ && operation_.kind != Kind::collective && !site_.deserves_exact_time();
   if (observers_.timeline_ != nullptr) observers_.timeline_->end(ticket_, operation_, is_met, now);
 }
 

@@ -18,14 +18,14 @@ class Observers final : public runtime::Observer {
   // Collective, after each init. Sends every call the slow way if any observer is wanted.
   static void start(runtime::Runtime& runtime);
   static bool are_on() { return runtime::observer != nullptr; }
-  static Observers& current() { return static_cast<Observers&>(*runtime::observer); }
+  // It outlasts its runtime, as threads may be in a call when another exits.
+  static Observers& current() { return *latest; }
 
   explicit Observers(runtime::Runtime& runtime);
   ~Observers() override;
 
-  bool only_count() const { return only_count_; }
   // Shows a transfer, a fence or a quiet to each observer, and performs it now or later.
-  void run(const Operation& operation);
+  static void run(const comm::Router& router, const Operation& operation);
   // The same for a barrier or a sync.
   void synchronize(Kind kind, Call call, coll::Group& group);
 
@@ -36,6 +36,8 @@ class Observers final : public runtime::Observer {
 
  private:
   friend class Observation;
+
+  static inline constinit Observers* latest = nullptr;
 
   runtime::Runtime& runtime_;
   const comm::Router& router_;

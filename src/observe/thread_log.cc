@@ -55,25 +55,24 @@ ThreadLog& ThreadLog::adopt() {
   return *own;
 }
 
-Site& ThreadLog::search(Call call, Kind kind, bool is_blocking) {
-  Site& site = find_or_add(call, kind, is_blocking);
+Site& ThreadLog::site_of(const Operation& operation) {
+  const bool is_blocking = operation.mode == comm::Mode::blocking;
+  Call call = operation.call;
+  Site& site = find_or_add(call, operation.kind, is_blocking);
   if (!site.is_wrapper) return site;
   call.caller = caller_beyond_wrappers();
-  return find_or_add(call, kind, is_blocking);
+  return find_or_add(call, operation.kind, is_blocking);
 }
 
 Site& ThreadLog::find_or_add(Call call, Kind kind, bool is_blocking) {
-  std::size_t slot = first_slot(call);
-  for (; sites_[slot].name != nullptr; slot = (slot + 1) % slots) {
-    if (sites_[slot].name == call.name && sites_[slot].caller == call.caller) return sites_[slot];
-  }
+  Site& site = slot_for(call);
+  if (site.name != nullptr) return site;
   // What is left then has room for one site of each routine.
   if (site_count_ >= slots / 2 && call.caller != nullptr) {
     call.caller = nullptr;
     return find_or_add(call, kind, is_blocking);
   }
   ++site_count_;
-  Site& site = sites_[slot];
   site.caller = call.caller;
   site.kind = kind;
   site.is_blocking = is_blocking;

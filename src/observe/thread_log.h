@@ -38,6 +38,7 @@ struct alignas(64) Site {
   Counts counts;
   Kind kind;
   bool is_blocking;
+  bool is_tallied;  // Its calls need nothing but counts and coarse time.
   bool is_wrapper;  // Then it only stands for the sites beyond.
 };
 
@@ -57,36 +58,32 @@ class ThreadLog {
     return static_cast<std::uint32_t>(&site - &sites_[0]);
   }
 
-  [[gnu::always_inline]] Site& site_of(const Operation& operation) {
-    Site& site = sites_[first_slot(operation.call)];
-    if (site.caller == operation.call.caller && site.name == operation.call.name &&
-        !site.is_wrapper) [[likely]]
-      return site;
-    return search(operation.call, operation.kind, operation.mode == comm::Mode::blocking);
-  }
+  Site& site_of(const Operation& operation);
 
-  [[gnu::always_inline]] void begin(Site& site, const Operation& operation, const shm::Node& node,
-                                    Nanos now) {
-    const std::size_t bytes = operation.kind == Kind::wait ? 0 : operation.bytes();
+  [[gnu::always_inline]] void begin(Site& site, Nanos now) {
     add_to(site.counts.calls, 1);
-    if (bytes != 0) add_to(site.counts.bytes, bytes);
-    if (is_transfer(operation.kind)) {
-      Traffic& traffic = traffic_[static_cast<unsigned>(operation.pe)];
-      add_to(traffic.calls, 1);
-      add_to(traffic.bytes, bytes);
-      add_to(sizes_[std::min<std::size_t>(std::bit_width(bytes == 0 ? 0 : bytes - 1),
-                                          size_classes - 1)],
-             1);
-      if (!node.is_mapped(operation.pe)) add_to(site.counts.fabric_calls, 1);
-    }
     poke(open_since_, now);
     poke(open_site_, &site);
   }
 
+  [[gnu::always_inline]] void count_transfer(Site& site, const shm::Node& node, int pe,
+                                             std::size_t bytes) {
+    Traffic& traffic = traffic_[static_cast<unsigned>(pe)];
+    add_to(site.counts.bytes, bytes);
+    add_to(traffic.calls, 1);
+    add_to(traffic.bytes, bytes);
+    add_to(
+        sizes_[std::min<std::size_t>(std::bit_width(bytes == 0 ? 0 : bytes - 1), size_classes - 1)],
+        1);
+    if (!node.is_mapped(pe)) add_to(site.counts.fabric_calls, 1);
+  }
+
   [[gnu::always_inline]] void end(Site& site, Nanos now) {
     poke<Site*>(open_site_, nullptr);
-    if (now != open_since_)
-      add_to(site.counts.nanos, static_cast<std::uint64_t>(now - open_since_));
+    if (now == open_since_) [[likely]]
+      return;
+    add_to(site.counts.nanos, static_cast<std::uint64_t>(now - open_since_));
+    if (site.deserves_exact_time()) site.is_tallied = false;
   }
 
   void note_wait_for(int pe, std::uint64_t nanos) {
@@ -94,14 +91,21 @@ class ThreadLog {
   }
 
  private:
+  friend class Tally;
+
   ThreadLog();
   static ThreadLog& adopt();
-  static std::size_t first_slot(Call call) {
+  // The call's own, or else the free one that it would get.
+  [[gnu::always_inline]] Site& slot_for(Call call) {
     const std::uint64_t key =
         reinterpret_cast<std::uintptr_t>(call.caller) ^ reinterpret_cast<std::uintptr_t>(call.name);
-    return key * 0x9e3779b97f4a7c15 >> (64 - std::countr_zero(slots));
+    for (std::size_t slot = key * 0x9e3779b97f4a7c15 >> (64 - std::countr_zero(slots));;
+         slot = (slot + 1) % slots) {
+      Site& site = sites_[slot];
+      if ((site.caller == call.caller && site.name == call.name) || site.name == nullptr) [[likely]]
+        return site;
+    }
   }
-  Site& search(Call call, Kind kind, bool is_blocking);
   Site& find_or_add(Call call, Kind kind, bool is_blocking);
 
   [[gnu::tls_model("initial-exec")]] static inline constinit thread_local ThreadLog* own = nullptr;
@@ -115,6 +119,38 @@ class ThreadLog {
   std::uint32_t number_ = 0;
   std::atomic<bool> is_in_use_{true};
   ThreadLog* older_ = nullptr;
+};
+
+// Counts and times a call until it is destroyed, if the call's site is one that is tallied.
+class Tally {
+ public:
+  Tally() = default;
+  [[gnu::always_inline]] explicit Tally(Call call) { begin(call); }
+  [[gnu::always_inline]] Tally(Call call, const shm::Node& node, int pe, std::size_t bytes) {
+    if (begin(call)) log_->count_transfer(*site_, node, pe, bytes);
+  }
+  Tally(const Tally&) = delete;
+  Tally& operator=(const Tally&) = delete;
+  [[gnu::always_inline]] ~Tally() {
+    if (site_ != nullptr) log_->end(*site_, coarse_time.load(std::memory_order_relaxed));
+  }
+
+  [[gnu::always_inline]] bool begin(Call call) {
+    log_ = ThreadLog::own;
+    if (log_ == nullptr) [[unlikely]]
+      return false;
+    Site& site = log_->slot_for(call);
+    if (!site.is_tallied) [[unlikely]]
+      return false;
+    site_ = &site;
+    log_->begin(site, coarse_time.load(std::memory_order_relaxed));
+    return true;
+  }
+  explicit operator bool() const { return site_ != nullptr; }
+
+ private:
+  ThreadLog* log_ = nullptr;
+  Site* site_ = nullptr;
 };
 
 }  // namespace twill::observe
