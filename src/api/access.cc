@@ -1,9 +1,14 @@
 #include "api/access.h"
 
+#include <climits>
+
+#include "observe/tally_path.h"
+
 namespace twill::api {
 namespace {
 
 using comm::Access;
+using observe::tally_path;
 using runtime::Runtime;
 
 struct Target {
@@ -16,7 +21,46 @@ struct Target {
   return {context, checked_pe(context, pe)};
 }
 
-// Bodies for with_router.
+// The symmetric side of a call that a profile can count without the hook.
+struct Mapped {
+  // `usable` is false if something else rules that out.
+  [[gnu::always_inline]] Mapped(shmem_ctx_t ctx, const void* address, std::size_t bytes, int rank,
+                                bool usable = true)
+      : pe(job_pe(ctx, rank)),
+        size(bytes),
+        start(usable ? fast_path.find(address, size, pe, tally_path.pes) : nullptr) {}
+
+  int pe;
+  std::size_t size;
+  std::byte* start;  // Null if the call must go through the hook.
+};
+
+bool is_host_buffer(const void* local) {
+  return local != nullptr && tally_path.pes != 0 && tally_path.router->device() == nullptr;
+}
+
+bool is_aligned(const void* word, std::size_t size) {
+  return (reinterpret_cast<std::uintptr_t>(word) & (size - 1)) == 0;
+}
+
+template <typename Body, typename Caller, typename... Arguments>
+[[gnu::noinline]] auto with_tally(Caller caller, Arguments... arguments) noexcept {
+  if (const Mapped mapped = Body::find(arguments...); mapped.start != nullptr) [[likely]] {
+    if (const observe::Tally tally{caller, tally_path.router->node(), mapped.pe, mapped.size})
+        [[likely]]
+      return Body::on_node(mapped.start, arguments...);
+  }
+  return with_hook<Body>(caller, arguments...);
+}
+
+// For a body that can also `find` its mapped memory, and act `on_node` there.
+template <typename Caller, typename Body, typename... Arguments>
+[[gnu::always_inline]] inline auto with_router_or_tally(Caller caller, Body body,
+                                                        Arguments... arguments) noexcept {
+  if (runtime::unobserved == nullptr) [[unlikely]]
+    return with_tally<Body>(caller, arguments...);
+  return with_router(caller, body, arguments...);
+}
 
 template <Mode mode>
 struct Put {
@@ -28,6 +72,14 @@ struct Put {
     const Location to = runtime.bounds().locate(dest, size, Access::write);
     require_pointer(source, "source");
     router.put(context, to, source, size, target, mode);
+  }
+  [[gnu::always_inline]] static Mapped find(shmem_ctx_t ctx, void* dest, const void* source,
+                                            std::size_t size, int pe) {
+    return {ctx, dest, size, pe, size != 0 && is_host_buffer(source)};
+  }
+  [[gnu::always_inline]] static void on_node(std::byte* mapped, shmem_ctx_t, void*,
+                                             const void* source, std::size_t size, int) {
+    shm::copy(mapped, source, size);
   }
 };
 
@@ -43,12 +95,29 @@ struct Get {
     if (mode == Mode::blocking && runtime.router().node().is_mapped(target)) poll_if_due(runtime);
     router.get(context, dest, from, size, target, mode);
   }
+  [[gnu::always_inline]] static Mapped find(shmem_ctx_t ctx, void* dest, const void* source,
+                                            std::size_t size, int pe) {
+    return {ctx, source, size, pe,
+            size != 0 && is_host_buffer(dest) && (mode != Mode::blocking || !is_poll_due())};
+  }
+  [[gnu::always_inline]] static void on_node(const std::byte* mapped, shmem_ctx_t, void* dest,
+                                             const void*, std::size_t size, int) {
+    shm::copy(dest, mapped, size);
+    shm::order_loads();
+  }
 };
 
 struct PutWord {
   [[gnu::always_inline]] void operator()(Runtime& runtime, const auto& router, shmem_ctx_t ctx,
                                          void* dest, auto value, int pe) const {
     Put<Mode::blocking>{}(runtime, router, ctx, dest, &value, sizeof value, pe);
+  }
+  [[gnu::always_inline]] static Mapped find(shmem_ctx_t ctx, void* dest, auto value, int pe) {
+    return {ctx, dest, sizeof value, pe};
+  }
+  [[gnu::always_inline]] static void on_node(std::byte* mapped, shmem_ctx_t, void*, auto value,
+                                             int) {
+    std::memcpy(mapped, &value, sizeof value);
   }
 };
 
@@ -60,6 +129,16 @@ struct GetWord {
     Get<Mode::blocking>{}(runtime, router, ctx, &value, source, sizeof value, pe);
     return value;
   }
+  [[gnu::always_inline]] static Mapped find(shmem_ctx_t ctx, const void* source, int pe) {
+    return {ctx, source, sizeof(Word), pe, !is_poll_due()};
+  }
+  [[gnu::always_inline]] static Word on_node(const std::byte* mapped, shmem_ctx_t, const void*,
+                                             int) {
+    Word value;
+    std::memcpy(&value, mapped, sizeof value);
+    shm::order_loads();
+    return value;
+  }
 };
 
 struct Update {
@@ -68,6 +147,14 @@ struct Update {
     const auto [context, target] = target_of(runtime, ctx, pe);
     const Location at = runtime.bounds().locate_word(dest, sizeof operand, Access::write);
     router.atomic(context, at, {op, sizeof operand, operand}, nullptr, target, Mode::nonblocking);
+  }
+  [[gnu::always_inline]] static Mapped find(shmem_ctx_t ctx, void* dest, auto operand, int pe,
+                                            AtomicOp) {
+    return {ctx, dest, sizeof operand, pe, is_aligned(dest, sizeof operand)};
+  }
+  [[gnu::always_inline]] static void on_node(std::byte* mapped, shmem_ctx_t, void*, auto operand,
+                                             int, AtomicOp op) {
+    execute({op, sizeof operand, operand}, mapped);
   }
 };
 
@@ -83,6 +170,18 @@ struct Fetch {
     if (result == nullptr) return router.fetch(context, at, *atomic, target);
     router.atomic(context, at, *atomic, result, target, Mode::nonblocking);
     return 0;
+  }
+  [[gnu::always_inline]] static Mapped find(shmem_ctx_t ctx, const void* dest, const Atomic* atomic,
+                                            int pe, void* result) {
+    return {ctx, dest, atomic->size, pe,
+            is_aligned(dest, atomic->size) && (result == nullptr || is_host_buffer(result)) &&
+                !is_poll_due()};
+  }
+  [[gnu::always_inline]] static std::uint64_t on_node(std::byte* mapped, shmem_ctx_t, const void*,
+                                                      const Atomic* atomic, int, void* result) {
+    const std::uint64_t old = execute(*atomic, mapped);
+    if (result != nullptr) store_word(result, old, atomic->size);
+    return old;
   }
 };
 
@@ -103,6 +202,22 @@ struct PutSignal {
     router.put_signal(context, to, source, size,
                       runtime.bounds().locate_word(flag, sizeof signal, Access::write), update,
                       target, mode);
+  }
+  [[gnu::always_inline]] static Mapped find(shmem_ctx_t ctx, void* dest, const void* source,
+                                            std::size_t size, std::uint64_t* flag, std::uint64_t,
+                                            int operation, int pe, Mode) {
+    const bool is_known = operation == SHMEM_SIGNAL_SET || operation == SHMEM_SIGNAL_ADD;
+    const Mapped word(ctx, flag, sizeof *flag, pe, is_known && is_aligned(flag, sizeof *flag));
+    return {ctx, dest, size, pe, word.start != nullptr && is_host_buffer(source)};
+  }
+  [[gnu::always_inline]] static void on_node(std::byte* mapped, shmem_ctx_t ctx, void*,
+                                             const void* source, std::size_t size,
+                                             std::uint64_t* flag, std::uint64_t signal,
+                                             int operation, int pe, Mode) {
+    std::byte* const word = fast_path.find(flag, sizeof *flag, job_pe(ctx, pe), UINT_MAX);
+    shm::copy(mapped, source, size);
+    execute({operation == SHMEM_SIGNAL_SET ? AtomicOp::swap : AtomicOp::add, sizeof signal, signal},
+            word);
   }
 };
 
@@ -144,40 +259,41 @@ void poll_if_due(const Runtime& runtime) {
 template <Mode mode>
 void put_unmapped(Name name, shmem_ctx_t ctx, void* dest, const void* source, std::size_t size,
                   int pe) noexcept {
-  with_router(name, Put<mode>{}, ctx, dest, source, size, pe);
+  with_router_or_tally(name, Put<mode>{}, ctx, dest, source, size, pe);
 }
 
 template <Mode mode>
 void get_unmapped(Name name, shmem_ctx_t ctx, void* dest, const void* source, std::size_t size,
                   int pe) noexcept {
-  with_router(name, Get<mode>{}, ctx, dest, source, size, pe);
+  with_router_or_tally(name, Get<mode>{}, ctx, dest, source, size, pe);
 }
 
 template <typename Word>
 void put_word_unmapped(Name name, shmem_ctx_t ctx, void* dest, Word value, int pe) noexcept {
-  with_router(name, PutWord{}, ctx, dest, value, pe);
+  with_router_or_tally(name, PutWord{}, ctx, dest, value, pe);
 }
 
 template <typename Word>
 Word get_word_unmapped(Name name, shmem_ctx_t ctx, const void* source, int pe) noexcept {
-  return with_router(name, GetWord<Word>{}, ctx, source, pe);
+  return with_router_or_tally(name, GetWord<Word>{}, ctx, source, pe);
 }
 
 template <typename Word>
 void update_unmapped(Name name, shmem_ctx_t ctx, void* dest, Word operand, int pe,
                      AtomicOp op) noexcept {
-  with_router(name, Update{}, ctx, dest, operand, pe, op);
+  with_router_or_tally(name, Update{}, ctx, dest, operand, pe, op);
 }
 
 std::uint64_t fetch_unmapped(Call call, shmem_ctx_t ctx, const void* dest, const Atomic& atomic,
                              int pe, void* result) noexcept {
-  return with_router(call, Fetch{}, ctx, dest, &atomic, pe, result);
+  return with_router_or_tally(call, Fetch{}, ctx, dest, &atomic, pe, result);
 }
 
 void put_signal(Call call, shmem_ctx_t ctx, void* dest, const void* source, std::size_t size,
                 std::uint64_t* flag, std::uint64_t signal, int operation, int pe,
                 Mode mode) noexcept {
-  with_router(call, PutSignal{}, ctx, dest, source, size, flag, signal, operation, pe, mode);
+  with_router_or_tally(call, PutSignal{}, ctx, dest, source, size, flag, signal, operation, pe,
+                       mode);
 }
 
 comm::Blocks Strides::in_bytes() const {

@@ -18,7 +18,7 @@ struct Block {
   const void* freer = nullptr;
 };
 
-std::mutex mutex;
+std::mutex blocks_mutex;
 
 // By start. They do not overlap. Exit handlers use them, so they are never destroyed.
 std::map<std::uintptr_t, Block>& blocks() {
@@ -32,7 +32,7 @@ auto first_block_ending_after(std::uintptr_t address) {
 }
 
 std::string name_of_block(std::uintptr_t address) {
-  const std::lock_guard lock(mutex);
+  const std::lock_guard lock(blocks_mutex);
   const auto found = first_block_ending_after(address);
   if (found == blocks().end() || found->first > address) return {};
   const auto& [start, block] = *found;
@@ -67,20 +67,20 @@ std::string name_of_global(std::uintptr_t address) {
 
 void note_allocation(const void* block, std::size_t size, const void* caller) {
   const auto start = reinterpret_cast<std::uintptr_t>(block);
-  const std::lock_guard lock(mutex);
+  const std::lock_guard lock(blocks_mutex);
   const auto next =
       blocks().erase(first_block_ending_after(start), blocks().lower_bound(start + size));
   blocks().emplace_hint(next, start, Block{start + size, caller});
 }
 
 void note_free(const void* block, const void* caller) {
-  const std::lock_guard lock(mutex);
+  const std::lock_guard lock(blocks_mutex);
   const auto found = blocks().find(reinterpret_cast<std::uintptr_t>(block));
   if (found != blocks().end()) found->second.freer = caller;
 }
 
 void forget_allocations() {
-  const std::lock_guard lock(mutex);
+  const std::lock_guard lock(blocks_mutex);
   blocks().clear();
 }
 

@@ -6,6 +6,7 @@
 #include "observe/late_delivery.h"
 #include "observe/race_check.h"
 #include "observe/recorder.h"
+#include "observe/tally_path.h"
 #include "runtime/fast_path.h"
 
 namespace twill::observe {
@@ -21,6 +22,7 @@ void Observers::start(runtime::Runtime& runtime) {
   }
   delete std::exchange(latest, new Observers(runtime));
   runtime::observer = latest;
+  if (latest->only_count_) tally_path = {runtime::fast_path.pes, &runtime.router()};
   runtime::fast_path.pes = 0;
   runtime::fast_path.pes_for_buffers = 0;
   runtime::fast_path.memory_only = false;
@@ -80,6 +82,7 @@ void Observers::left() {
 }
 
 void Observers::stop() {
+  tally_path.pes = 0;
   if (late_delivery_) late_delivery_->stop();
   if (race_check_) race_check_->stop();
   if (recorder_ != nullptr) recorder_->stop();

@@ -11,7 +11,7 @@
 namespace twill::observe {
 namespace {
 
-constexpr std::size_t most_delays = 8;
+constexpr std::size_t most_awaited = 8;
 // Advice is given only about what takes this share of the time.
 constexpr double notable_share = 0.1;
 
@@ -119,7 +119,7 @@ Profile::Profile(int job_size, std::span<const Record> records, bool job_finishe
   for (const SiteSummary& summary : sites) nanos_in_calls += summary.site.counts.nanos;
   for (const auto& [pe, waited] : waited_for) delays.push_back({pe, waited});
   std::ranges::stable_sort(delays, std::greater{}, &Delay::nanos);
-  delays.resize(std::min(delays.size(), most_delays));
+  delays.resize(std::min(delays.size(), most_awaited));
   advice = advise(*this);
 }
 

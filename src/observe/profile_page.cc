@@ -9,7 +9,7 @@
 namespace twill::observe {
 namespace {
 
-constexpr std::size_t most_rows = 200;
+constexpr std::size_t most_page_rows = 200;
 
 constexpr std::string_view page_head = R"(<!DOCTYPE html>
 <html lang="en"><meta charset="utf-8">
@@ -47,7 +47,7 @@ void write_sites(std::ostream& out, const Profile& profile) {
   out << R"(<h2>Time by call site</h2><div class="scroll"><table id="sites"><tr><th class="name">Site<th class="name">Routine)"
          "<th>Calls<th>Bytes<th>Time<th><th>PEs<th>Least a PE<th>Mean<th>Most\n";
   for (const SiteSummary& summary :
-       std::span(profile.sites).first(std::min(profile.sites.size(), most_rows))) {
+       std::span(profile.sites).first(std::min(profile.sites.size(), most_page_rows))) {
     const SiteRecord& site = summary.site;
     out << R"(<tr><td class="name" title=")" << html_text(site.file) << R"(">)"
         << html_text(site.place) << R"(<td class="name">)" << html_text(site.routine);
@@ -61,8 +61,8 @@ void write_sites(std::ostream& out, const Profile& profile) {
                 concat(format_nanos(summary.most_nanos), " (PE ", summary.slowest_pe, ")\n"));
   }
   out << "</table></div>\n";
-  if (profile.sites.size() > most_rows)
-    out << R"(<p class="note">The JSON file has )" << profile.sites.size() - most_rows
+  if (profile.sites.size() > most_page_rows)
+    out << R"(<p class="note">The JSON file has )" << profile.sites.size() - most_page_rows
         << " more.\n";
 }
 

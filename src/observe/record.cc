@@ -7,7 +7,7 @@ namespace {
 
 static_assert(sizeof(Event) == 48, "SHMEM_TRACE_SIZE's description gives the size");
 
-constexpr std::uint64_t format_version = 1;
+constexpr std::uint64_t record_version = 1;
 
 // A Stream copies bytes to or from a value, so one function describes both directions.
 template <typename Stream, typename Value>
@@ -54,7 +54,7 @@ struct Reader {
 
 std::vector<std::byte> encode(Record record) {
   Writer writer;
-  std::uint64_t version = format_version;
+  std::uint64_t version = record_version;
   code(writer, version);
   code(writer, record);
   return std::move(writer.bytes);
@@ -66,8 +66,8 @@ std::vector<Record> decode(std::span<const std::byte> bytes) {
     std::uint64_t version = 0;
     Record record;
     code(reader, version);
-    if (version == format_version) code(reader, record);
-    if (version != format_version || reader.is_cut_short) return records;
+    if (version == record_version) code(reader, record);
+    if (version != record_version || reader.is_cut_short) return records;
     records.push_back(std::move(record));
   }
 }

@@ -9,7 +9,7 @@
 namespace twill::observe {
 namespace {
 
-constexpr int format_version = 1;
+constexpr int trace_version = 1;
 constexpr std::ptrdiff_t most_arrows_to_a_word = 16;
 
 std::string microseconds(std::int64_t nanos) {
@@ -116,7 +116,7 @@ void write_arrows(std::ostream& out, std::span<const Record> records, Tracks& tr
 void write_trace(std::ostream& out, std::span<const Record> records) {
   Tracks tracks(records);
   out << R"({"displayTimeUnit":"ns","traceEvents":[)" << '\n';
-  out << R"({"ph":"M","name":"twill_trace","pid":1,"args":{"format_version":)" << format_version
+  out << R"({"ph":"M","name":"twill_trace","pid":1,"args":{"format_version":)" << trace_version
       << "}}\n";
   for (const Record& record : records) write_pe(out, record, tracks);
   write_arrows(out, records, tracks);

@@ -1,0 +1,83 @@
+/* Takes the steps that its arguments name, each with a known number of calls. */
+#include <pthread.h>
+#include <shmem.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static char buffer[4096], source[4096];
+static long word, lock;
+static double real;
+static uint64_t arrived;
+static int me, pes, right;
+
+static void* transfer(void* unused) {
+  for (int i = 0; i < 1000; ++i) shmem_long_atomic_add(&word, 1, right);  /* add */
+  for (int i = 0; i < 10; ++i) shmem_putmem(buffer, source, 3000, right); /* put */
+  return unused;
+}
+
+/* Each of these reaches the library's slow way by another route. */
+static void call_each_kind(void) {
+  long fetched;
+  shmem_double_g(&real, right);                                         /* g */
+  shmem_double_atomic_swap(&real, 1, right);                            /* swap */
+  shmem_long_atomic_fetch_inc_nbi(&fetched, &word, right);              /* fetch_inc_nbi */
+  shmem_char_iput(buffer, source, 2, 1, 7, right);                      /* iput */
+  shmem_fence();                                                        /* fence */
+  shmem_quiet();                                                        /* quiet */
+  shmem_long_test(&word, SHMEM_CMP_EQ, -1);                             /* test */
+  shmem_set_lock(&lock);                                                /* set_lock */
+  shmem_clear_lock(&lock);                                              /* clear_lock */
+  shmem_char_broadcast(SHMEM_TEAM_WORLD, buffer + 100, source, 100, 0); /* broadcast */
+  shmem_malloc(8);                                                      /* malloc */
+}
+
+static void use_threads(void) {
+  pthread_t other;
+  pthread_create(&other, NULL, transfer, NULL);
+  transfer(NULL);
+  pthread_join(other, NULL);
+}
+
+static void pass_signals(void) {
+  for (uint64_t lap = 1; lap <= 5; ++lap) {
+    if (me != 0) shmem_signal_wait_until(&arrived, SHMEM_CMP_EQ, lap);
+    shmem_putmem_signal(buffer, source, 64, &arrived, lap, SHMEM_SIGNAL_SET, right);
+    if (me == 0) shmem_signal_wait_until(&arrived, SHMEM_CMP_EQ, lap);
+  }
+}
+
+static void take(const char* step) {
+  const int is_last = me == pes - 1;
+  if (!strcmp(step, "transfers")) transfer(NULL);
+  if (!strcmp(step, "kinds")) call_each_kind();
+  if (!strcmp(step, "threads")) use_threads();
+  if (!strcmp(step, "signals")) pass_signals();
+  if (!strcmp(step, "late") && is_last) sleep(1);
+  if (!strcmp(step, "chdir") && chdir("/") != 0) abort();
+  if (!strcmp(step, "crash") && is_last) raise(SIGSEGV);
+  if (!strcmp(step, "term") && is_last) raise(SIGTERM);
+  if (!strcmp(step, "exit") && is_last) exit(3);
+  if (!strcmp(step, "global_exit") && is_last) shmem_global_exit(3);
+  if (!strcmp(step, "hang") && is_last) shmem_long_wait_until(&word, SHMEM_CMP_EQ, -1); /* hang */
+  if (!strcmp(step, "again")) shmem_finalize(), shmem_init();
+  shmem_barrier_all(); /* barrier */
+  if (!strcmp(step, "leave")) exit(0);
+}
+
+int main(int argc, char** argv) {
+  const struct rlimit no_core = {0, 0};
+  setrlimit(RLIMIT_CORE, &no_core);
+  int provided;
+  shmem_init_thread(SHMEM_THREAD_MULTIPLE, &provided);
+  me = shmem_my_pe();
+  pes = shmem_n_pes();
+  right = (me + 1) % pes;
+  for (int i = 1; i < argc; ++i) take(argv[i]);
+  shmem_finalize();
+  return 0;
+}
