@@ -91,20 +91,27 @@ void write_arrows(std::ostream& out, std::span<const Record> records, Tracks& tr
   for (const Record& record : records) {
     for (const Event& wait : record.events) {
       if (wait.role != Event::Role::ended_wait) continue;
+      // Perfetto leads an arrow from the slice that starts first, and that is often the wait. So
+      // arrows end in a slice of their own, at the end of the wait.
+      const std::int64_t mark = wait.end - 3;
+      const std::uint64_t earlier_arrows = id;
+      const std::string& track = tracks.of(record.pe, wait.thread);
       const auto last = words.lower_bound({record.pe, wait.word + wait.bytes});
       for (auto entry = words.lower_bound({record.pe, wait.word}); entry != last; ++entry) {
-        auto& [signals, seen] = entry->second;
+        const std::vector<Signal>& signals = entry->second.signals;
+        std::ptrdiff_t& seen = entry->second.seen;
         const std::ptrdiff_t sent =
-            std::ranges::lower_bound(signals, wait.end - 2, {}, &Signal::start) - signals.begin();
+            std::ranges::lower_bound(signals, mark - 1, {}, &Signal::start) - signals.begin();
         for (seen = std::max(seen, sent - most_arrows_to_a_word); seen < sent; ++seen) {
-          // Each end lies just inside its call, to which the viewer then binds it.
+          if (id == earlier_arrows)
+            out << R"(,{"ph":"X","name":"signal seen","dur":0.002,)" << track << R"(,"ts":)"
+                << microseconds(mark) << "}\n";
           const Signal& signal = signals[static_cast<std::size_t>(seen)];
           out << R"(,{"ph":"s","cat":"signal","name":"signal","id":)" << ++id << ','
               << tracks.of(signal.pe, signal.thread) << R"(,"ts":)"
               << microseconds(signal.start + 1) << "}\n";
-          out << R"(,{"ph":"f","bp":"e","cat":"signal","name":"signal","id":)" << id << ','
-              << tracks.of(record.pe, wait.thread) << R"(,"ts":)" << microseconds(wait.end - 1)
-              << "}\n";
+          out << R"(,{"ph":"f","bp":"e","cat":"signal","name":"signal","id":)" << id << ',' << track
+              << R"(,"ts":)" << microseconds(mark + 1) << "}\n";
         }
       }
     }

@@ -18,17 +18,16 @@ class Trace(unittest.TestCase):
         """Each lies in a signal and in the next PE's wait, and points forward in time."""
         calls = events(job, "X")
 
-        def call_at(end):
-            (call,) = [each for each in calls if each["tid"] == end["tid"]
-                       and each["ts"] <= end["ts"] <= each["ts"] + each["dur"]]
-            return call["name"]
+        def slices_at(end):
+            return [each["name"] for each in calls if each["tid"] == end["tid"]
+                    and each["ts"] <= end["ts"] <= each["ts"] + each["dur"]]
 
         arrows = list(zip(events(job, "s"), events(job, "f")))
         self.assertEqual(len(arrows), 5 * pes, job.result)
         self.assertEqual(len({head["ts"] for _, head in arrows}), 5 * pes)
         for tail, head in arrows:
-            self.assertEqual((call_at(tail), call_at(head)),
-                             ("shmem_putmem_signal", "shmem_signal_wait_until"))
+            self.assertEqual(slices_at(tail), ["shmem_putmem_signal"])
+            self.assertEqual(slices_at(head), ["shmem_signal_wait_until", "signal seen"])
             self.assertEqual((tail["id"], tail["pid"] % pes + 1), (head["id"], head["pid"]))
             self.assertLess(tail["ts"], head["ts"])
 
