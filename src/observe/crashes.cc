@@ -62,9 +62,8 @@ void end_by(int number, siginfo_t* signal, void* /*context*/) {
   if (getpid() == pe_process) {
     static std::atomic_flag is_ending;
     while (is_ending.test_and_set()) pause();
-    const bool is_crash = std::ranges::count(crash_signals, number) != 0;
-    if (is_crash) report_crash(*signal);
-    Recorder::save_before_failure(is_crash ? Recorder::Haste::none : Recorder::Haste::terminated);
+    if (std::ranges::count(crash_signals, number) != 0) report_crash(*signal);
+    Recorder::save_before_failure();
   }
   // The signal is blocked until the handler returns, so a core dump shows the faulting code.
   static_cast<void>(std::signal(number, SIG_DFL));

@@ -6,7 +6,6 @@
 #include <fstream>
 #include <functional>
 #include <thread>
-#include <utility>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -100,31 +99,32 @@ void Outputs::contribute(Record record) const {
   fs::rename(draft, fs::path(draft).replace_extension(".record"), ignored);
 }
 
-std::vector<fs::path> Outputs::contributions() const {
-  std::vector<fs::path> paths;
-  std::error_code ignored;
-  for (const fs::directory_entry& entry : fs::directory_iterator(collection_, ignored)) {
-    if (entry.path().extension() == ".record") paths.push_back(entry.path());
+void Outputs::take_contributions(std::vector<Record>& records,
+                                 std::chrono::milliseconds patience) const {
+  for (auto last_news = Clock::now();
+       std::ssize(records) < job_size_ && Clock::now() - last_news < patience;) {
+    std::this_thread::sleep_for(patience / 50);
+    for (const fs::directory_entry& entry : fs::directory_iterator(collection_)) {
+      if (entry.path().extension() != ".record") continue;
+      std::vector<std::byte> bytes(entry.file_size());
+      std::ifstream(entry.path(), std::ios::binary)
+          .read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes));
+      std::ranges::move(decode(bytes), std::back_inserter(records));
+      fs::remove(entry.path());
+      last_news = Clock::now();
+    }
   }
-  return paths;
 }
 
-void Outputs::close_collection(std::chrono::milliseconds patience) const {
-  std::vector<fs::path> paths;
-  for (auto last_news = Clock::now();
-       std::ssize(paths) < job_size_ && Clock::now() - last_news < patience;) {
-    std::this_thread::sleep_for(patience / 50);
-    const std::size_t before = std::exchange(paths, contributions()).size();
-    if (paths.size() > before) last_news = Clock::now();
-  }
+// A PE may be dead or only slow, and a launcher may kill this one within a second. So the files are
+// written soon, and again if more records come.
+void Outputs::close_collection(std::chrono::milliseconds notice) const {
   std::vector<Record> records;
-  for (const fs::path& path : paths) {
-    std::vector<std::byte> bytes(fs::file_size(path));
-    std::ifstream(path, std::ios::binary)
-        .read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes));
-    std::ranges::move(decode(bytes), std::back_inserter(records));
+  for (const int milliseconds : {400, 3000}) {
+    const std::size_t before = records.size();
+    take_contributions(records, notice + std::chrono::milliseconds(milliseconds));
+    if (records.size() > before) write(records, false);
   }
-  write(std::move(records), false);
   remove_collection();
 }
 

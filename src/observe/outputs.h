@@ -23,11 +23,12 @@ class Outputs {
   bool open_collection() const;  // False for all but the first.
   bool is_collecting() const;
   void contribute(Record record) const;
-  // It stops waiting for more records once none has come for `patience`.
-  void close_collection(std::chrono::milliseconds patience) const;
+  // The other PEs see the folder within `notice`.
+  void close_collection(std::chrono::milliseconds notice) const;
 
  private:
-  std::vector<std::filesystem::path> contributions() const;
+  // Until all are there, or none has come for `patience`.
+  void take_contributions(std::vector<Record>& records, std::chrono::milliseconds patience) const;
   void remove_collection() const;
 
   int job_size_;

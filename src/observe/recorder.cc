@@ -53,7 +53,7 @@ Recorder& Recorder::start(const runtime::JobMap& job_map) {
     const BlockedSignals blocked(Faults::blocked);
     recorder.thread_ = std::thread(&Recorder::serve, &recorder);
   }
-  set_end_hook([] { save_before_failure(Haste::none); });
+  set_end_hook(save_before_failure);
   catch_terminations();
   return recorder;
 }
@@ -84,15 +84,14 @@ void Recorder::finish() {
 }
 
 void Recorder::stop() {
-  save_before_failure(Haste::none);
+  save_before_failure();
   is_serving_ = false;
   thread_.join();
 }
 
-void Recorder::save_before_failure(Haste haste) {
+void Recorder::save_before_failure() {
   Recorder* const recorder = instance;
   if (recorder == nullptr || recorder->process_ != getpid() || recorder->has_finished_) return;
-  recorder->haste_ = haste;
   recorder->is_failing_ = true;
   const Clock::time_point deadline = Clock::now() + longest_save;
   while (recorder->is_serving_ && Clock::now() < deadline) std::this_thread::sleep_for(tick);
@@ -118,8 +117,7 @@ void Recorder::serve() try {
   if (!is_failing_) return;
   const bool is_first = outputs_.open_collection();
   if (outputs_.is_collecting()) contribute();
-  if (is_first)
-    outputs_.close_collection((haste_ == Haste::terminated ? 400ms : 3000ms) + 2 * between_looks);
+  if (is_first) outputs_.close_collection(2 * between_looks);
   // This PE's end would end the one that is writing.
   while (is_serving_ && outputs_.is_collecting()) std::this_thread::sleep_for(between_looks);
   is_serving_ = false;

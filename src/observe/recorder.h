@@ -25,9 +25,7 @@ class Recorder {
   void stop();
 
   // Returns when the files are written, or have taken too long. A signal handler may call it.
-  // After SIGTERM, a launcher may leave as little as a second.
-  enum class Haste : bool { none, terminated };
-  static void save_before_failure(Haste haste);
+  static void save_before_failure();
 
   Timeline* timeline() const { return timeline_.get(); }
   // In place of the group's sync. It also learns who came last.
@@ -48,7 +46,6 @@ class Recorder {
   pid_t process_;
   std::atomic<bool> is_serving_{false};
   std::atomic<bool> is_failing_{false};
-  std::atomic<Haste> haste_{Haste::none};
   std::atomic<bool> has_finished_{false};
   std::thread thread_;
 };
