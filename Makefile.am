@@ -37,6 +37,7 @@ include src/comm/local.mk
 include src/gpu/local.mk
 include src/coll/local.mk
 include src/runtime/local.mk
+include src/observe/local.mk
 include src/api/local.mk
 include src/tools/local.mk
 include include/local.mk

@@ -1,5 +1,6 @@
 dist_man_MANS += docs/man/oshbench.1 docs/man/oshcc.1 docs/man/twill.7
 EXTRA_DIST += $(srcdir)/docs/*.md
+dist_doc_DATA = docs/profile.png
 
 oshcc_aliases = oshc++ oshCC oshcxx
 

@@ -8,6 +8,7 @@ include tests/sim/local.mk
 include tests/api/local.mk
 include tests/gpu/local.mk
 include tests/tools/local.mk
+include tests/observe/local.mk
 include tests/fuzz/local.mk
 include tests/weak_memory/local.mk
 

@@ -1,47 +1,252 @@
 #include "api/access.h"
 
+#include <climits>
+
+#include "observe/tally_path.h"
+
 namespace twill::api {
 namespace {
 
 using comm::Access;
+using observe::tally_path;
 using runtime::Runtime;
 
-// Runs `body` with the runtime, the context and the job's number for the PE.
-template <typename Body>
-[[gnu::always_inline]] inline auto with_target(Name name, shmem_ctx_t ctx, int pe,
-                                               const Body& body) {
-  return with_runtime(
-      name, [&](Runtime & runtime) __attribute__((always_inline)) {
-        comm::Context& context = context_of(runtime, ctx);
-        return body(runtime, context, checked_pe(context, pe));
-      });
+struct Target {
+  comm::Context& context;
+  int pe;  // The job's number.
+};
+
+[[gnu::always_inline]] inline Target target_of(Runtime& runtime, shmem_ctx_t ctx, int pe) {
+  comm::Context& context = context_of(runtime, ctx);
+  return {context, checked_pe(context, pe)};
 }
 
-[[gnu::always_inline]] inline void put(Name name, shmem_ctx_t ctx, void* dest, const void* source,
-                                       std::size_t size, int pe, Mode mode) {
-  with_target(
-      name, ctx, pe,
-      [&](Runtime & runtime, comm::Context & context, int target) __attribute__((always_inline)) {
-        if (size == 0) return;
-        const Location to = runtime.bounds().locate(dest, size, Access::write);
-        require_pointer(source, "source");
-        runtime.router().put(context, to, source, size, target, mode);
-      });
+// The symmetric side of a call that a profile can count without the hook.
+struct Mapped {
+  // `usable` is false if something else rules that out.
+  [[gnu::always_inline]] Mapped(shmem_ctx_t ctx, const void* address, std::size_t bytes, int rank,
+                                bool usable = true)
+      : pe(job_pe(ctx, rank)),
+        size(bytes),
+        start(usable ? fast_path.find(address, size, pe, tally_path.pes) : nullptr) {}
+
+  int pe;
+  std::size_t size;
+  std::byte* start;  // Null if the call must go through the hook.
+};
+
+bool is_host_buffer(const void* local) {
+  return local != nullptr && tally_path.pes != 0 && tally_path.router->device() == nullptr;
 }
 
-[[gnu::always_inline]] inline void get(Name name, shmem_ctx_t ctx, void* dest, const void* source,
-                                       std::size_t size, int pe, Mode mode) {
-  with_target(
-      name, ctx, pe,
-      [&](Runtime & runtime, comm::Context & context, int target) __attribute__((always_inline)) {
-        if (size == 0) return;
-        const Location from = runtime.bounds().locate(source, size, Access::read);
-        require_pointer(dest, "dest");
-        if (mode == Mode::blocking && runtime.router().node().is_mapped(target))
-          poll_if_due(runtime);
-        runtime.router().get(context, dest, from, size, target, mode);
-      });
+bool is_aligned(const void* word, std::size_t size) {
+  return (reinterpret_cast<std::uintptr_t>(word) & (size - 1)) == 0;
 }
+
+template <typename Body, typename Caller, typename... Arguments>
+[[gnu::noinline]] auto with_tally(Caller caller, Arguments... arguments) noexcept {
+  if (const Mapped mapped = Body::find(arguments...); mapped.start != nullptr) [[likely]] {
+    if (const observe::Tally tally{caller, tally_path.router->node(), mapped.pe, mapped.size})
+        [[likely]]
+      return Body::on_node(mapped.start, arguments...);
+  }
+  return with_hook<Body>(caller, arguments...);
+}
+
+// For a body that can also `find` its mapped memory, and act `on_node` there.
+template <typename Caller, typename Body, typename... Arguments>
+[[gnu::always_inline]] inline auto with_router_or_tally(Caller caller, Body body,
+                                                        Arguments... arguments) noexcept {
+  if (runtime::unobserved == nullptr) [[unlikely]]
+    return with_tally<Body>(caller, arguments...);
+  return with_router(caller, body, arguments...);
+}
+
+template <Mode mode>
+struct Put {
+  [[gnu::always_inline]] void operator()(Runtime& runtime, const auto& router, shmem_ctx_t ctx,
+                                         void* dest, const void* source, std::size_t size,
+                                         int pe) const {
+    const auto [context, target] = target_of(runtime, ctx, pe);
+    if (size == 0) return;
+    const Location to = runtime.bounds().locate(dest, size, Access::write);
+    require_pointer(source, "source");
+    router.put(context, to, source, size, target, mode);
+  }
+  [[gnu::always_inline]] static Mapped find(shmem_ctx_t ctx, void* dest, const void* source,
+                                            std::size_t size, int pe) {
+    return {ctx, dest, size, pe, size != 0 && is_host_buffer(source)};
+  }
+  [[gnu::always_inline]] static void on_node(std::byte* mapped, shmem_ctx_t, void*,
+                                             const void* source, std::size_t size, int) {
+    shm::copy(mapped, source, size);
+  }
+};
+
+template <Mode mode>
+struct Get {
+  [[gnu::always_inline]] void operator()(Runtime& runtime, const auto& router, shmem_ctx_t ctx,
+                                         void* dest, const void* source, std::size_t size,
+                                         int pe) const {
+    const auto [context, target] = target_of(runtime, ctx, pe);
+    if (size == 0) return;
+    const Location from = runtime.bounds().locate(source, size, Access::read);
+    require_pointer(dest, "dest");
+    if (mode == Mode::blocking && runtime.router().node().is_mapped(target)) poll_if_due(runtime);
+    router.get(context, dest, from, size, target, mode);
+  }
+  [[gnu::always_inline]] static Mapped find(shmem_ctx_t ctx, void* dest, const void* source,
+                                            std::size_t size, int pe) {
+    return {ctx, source, size, pe,
+            size != 0 && is_host_buffer(dest) && (mode != Mode::blocking || !is_poll_due())};
+  }
+  [[gnu::always_inline]] static void on_node(const std::byte* mapped, shmem_ctx_t, void* dest,
+                                             const void*, std::size_t size, int) {
+    shm::copy(dest, mapped, size);
+    shm::order_loads();
+  }
+};
+
+struct PutWord {
+  [[gnu::always_inline]] void operator()(Runtime& runtime, const auto& router, shmem_ctx_t ctx,
+                                         void* dest, auto value, int pe) const {
+    Put<Mode::blocking>{}(runtime, router, ctx, dest, &value, sizeof value, pe);
+  }
+  [[gnu::always_inline]] static Mapped find(shmem_ctx_t ctx, void* dest, auto value, int pe) {
+    return {ctx, dest, sizeof value, pe};
+  }
+  [[gnu::always_inline]] static void on_node(std::byte* mapped, shmem_ctx_t, void*, auto value,
+                                             int) {
+    std::memcpy(mapped, &value, sizeof value);
+  }
+};
+
+template <typename Word>
+struct GetWord {
+  [[gnu::always_inline]] Word operator()(Runtime& runtime, const auto& router, shmem_ctx_t ctx,
+                                         const void* source, int pe) const {
+    Word value = 0;
+    Get<Mode::blocking>{}(runtime, router, ctx, &value, source, sizeof value, pe);
+    return value;
+  }
+  [[gnu::always_inline]] static Mapped find(shmem_ctx_t ctx, const void* source, int pe) {
+    return {ctx, source, sizeof(Word), pe, !is_poll_due()};
+  }
+  [[gnu::always_inline]] static Word on_node(const std::byte* mapped, shmem_ctx_t, const void*,
+                                             int) {
+    Word value;
+    std::memcpy(&value, mapped, sizeof value);
+    shm::order_loads();
+    return value;
+  }
+};
+
+struct Update {
+  [[gnu::always_inline]] void operator()(Runtime& runtime, const auto& router, shmem_ctx_t ctx,
+                                         void* dest, auto operand, int pe, AtomicOp op) const {
+    const auto [context, target] = target_of(runtime, ctx, pe);
+    const Location at = runtime.bounds().locate_word(dest, sizeof operand, Access::write);
+    router.atomic(context, at, {op, sizeof operand, operand}, nullptr, target, Mode::nonblocking);
+  }
+  [[gnu::always_inline]] static Mapped find(shmem_ctx_t ctx, void* dest, auto operand, int pe,
+                                            AtomicOp) {
+    return {ctx, dest, sizeof operand, pe, is_aligned(dest, sizeof operand)};
+  }
+  [[gnu::always_inline]] static void on_node(std::byte* mapped, shmem_ctx_t, void*, auto operand,
+                                             int, AtomicOp op) {
+    execute({op, sizeof operand, operand}, mapped);
+  }
+};
+
+struct Fetch {
+  [[gnu::always_inline]] std::uint64_t operator()(Runtime& runtime, const auto& router,
+                                                  shmem_ctx_t ctx, const void* dest,
+                                                  const Atomic* atomic, int pe,
+                                                  void* result) const {
+    const auto [context, target] = target_of(runtime, ctx, pe);
+    const Access access = atomic->op == AtomicOp::fetch ? Access::read : Access::write;
+    const Location at = runtime.bounds().locate_word(dest, atomic->size, access);
+    if (runtime.router().node().is_mapped(target)) poll_if_due(runtime);
+    if (result == nullptr) return router.fetch(context, at, *atomic, target);
+    router.atomic(context, at, *atomic, result, target, Mode::nonblocking);
+    return 0;
+  }
+  [[gnu::always_inline]] static Mapped find(shmem_ctx_t ctx, const void* dest, const Atomic* atomic,
+                                            int pe, void* result) {
+    return {ctx, dest, atomic->size, pe,
+            is_aligned(dest, atomic->size) && (result == nullptr || is_host_buffer(result)) &&
+                !is_poll_due()};
+  }
+  [[gnu::always_inline]] static std::uint64_t on_node(std::byte* mapped, shmem_ctx_t, const void*,
+                                                      const Atomic* atomic, int, void* result) {
+    const std::uint64_t old = execute(*atomic, mapped);
+    if (result != nullptr) store_word(result, old, atomic->size);
+    return old;
+  }
+};
+
+struct PutSignal {
+  [[gnu::always_inline]] void operator()(Runtime& runtime, const auto& router, shmem_ctx_t ctx,
+                                         void* dest, const void* source, std::size_t size,
+                                         std::uint64_t* flag, std::uint64_t signal, int operation,
+                                         int pe, Mode mode) const {
+    const auto [context, target] = target_of(runtime, ctx, pe);
+    if (operation != SHMEM_SIGNAL_SET && operation != SHMEM_SIGNAL_ADD) {
+      comm::fail("the signal operation ", operation,
+                 " is neither SHMEM_SIGNAL_SET nor SHMEM_SIGNAL_ADD");
+    }
+    const Location to = size == 0 ? Location{} : runtime.bounds().locate(dest, size, Access::write);
+    if (size != 0) require_pointer(source, "source");
+    const Atomic update{operation == SHMEM_SIGNAL_SET ? AtomicOp::swap : AtomicOp::add,
+                        sizeof signal, signal};
+    router.put_signal(context, to, source, size,
+                      runtime.bounds().locate_word(flag, sizeof signal, Access::write), update,
+                      target, mode);
+  }
+  [[gnu::always_inline]] static Mapped find(shmem_ctx_t ctx, void* dest, const void* source,
+                                            std::size_t size, std::uint64_t* flag, std::uint64_t,
+                                            int operation, int pe, Mode) {
+    const bool is_known = operation == SHMEM_SIGNAL_SET || operation == SHMEM_SIGNAL_ADD;
+    const Mapped word(ctx, flag, sizeof *flag, pe, is_known && is_aligned(flag, sizeof *flag));
+    return {ctx, dest, size, pe, word.start != nullptr && is_host_buffer(source)};
+  }
+  [[gnu::always_inline]] static void on_node(std::byte* mapped, shmem_ctx_t ctx, void*,
+                                             const void* source, std::size_t size,
+                                             std::uint64_t* flag, std::uint64_t signal,
+                                             int operation, int pe, Mode) {
+    std::byte* const word = fast_path.find(flag, sizeof *flag, job_pe(ctx, pe), UINT_MAX);
+    shm::copy(mapped, source, size);
+    execute({operation == SHMEM_SIGNAL_SET ? AtomicOp::swap : AtomicOp::add, sizeof signal, signal},
+            word);
+  }
+};
+
+struct PutStrided {
+  void operator()(Runtime& runtime, const auto& router, shmem_ctx_t ctx, void* dest,
+                  const void* source, const Strides* strides, int pe) const {
+    const auto [context, target] = target_of(runtime, ctx, pe);
+    const comm::Blocks blocks = strides->in_bytes();
+    if (blocks.size == 0 || blocks.count == 0) return;
+    const Location to = runtime.bounds().locate_blocks(dest, blocks.size, blocks.count,
+                                                       blocks.dest_stride, Access::write);
+    require_pointer(source, "source");
+    router.put_blocks(context, to, source, blocks, target);
+  }
+};
+
+struct GetStrided {
+  void operator()(Runtime& runtime, const auto& router, shmem_ctx_t ctx, void* dest,
+                  const void* source, const Strides* strides, int pe) const {
+    const auto [context, target] = target_of(runtime, ctx, pe);
+    const comm::Blocks blocks = strides->in_bytes();
+    if (blocks.size == 0 || blocks.count == 0) return;
+    const Location from = runtime.bounds().locate_blocks(source, blocks.size, blocks.count,
+                                                         blocks.source_stride, Access::read);
+    require_pointer(dest, "dest");
+    poll_if_due(runtime);
+    router.get_blocks(context, dest, from, blocks, target);
+  }
+};
 
 }  // namespace
 
@@ -54,68 +259,41 @@ void poll_if_due(const Runtime& runtime) {
 template <Mode mode>
 void put_unmapped(Name name, shmem_ctx_t ctx, void* dest, const void* source, std::size_t size,
                   int pe) noexcept {
-  put(name, ctx, dest, source, size, pe, mode);
+  with_router_or_tally(name, Put<mode>{}, ctx, dest, source, size, pe);
 }
 
 template <Mode mode>
 void get_unmapped(Name name, shmem_ctx_t ctx, void* dest, const void* source, std::size_t size,
                   int pe) noexcept {
-  get(name, ctx, dest, source, size, pe, mode);
+  with_router_or_tally(name, Get<mode>{}, ctx, dest, source, size, pe);
 }
 
 template <typename Word>
 void put_word_unmapped(Name name, shmem_ctx_t ctx, void* dest, Word value, int pe) noexcept {
-  put(name, ctx, dest, &value, sizeof value, pe, Mode::blocking);
+  with_router_or_tally(name, PutWord{}, ctx, dest, value, pe);
 }
 
 template <typename Word>
 Word get_word_unmapped(Name name, shmem_ctx_t ctx, const void* source, int pe) noexcept {
-  Word value = 0;
-  get_unmapped<Mode::blocking>(name, ctx, &value, source, sizeof value, pe);
-  return value;
+  return with_router_or_tally(name, GetWord<Word>{}, ctx, source, pe);
 }
 
 template <typename Word>
 void update_unmapped(Name name, shmem_ctx_t ctx, void* dest, Word operand, int pe,
                      AtomicOp op) noexcept {
-  with_target(
-      name, ctx, pe,
-      [&](Runtime & runtime, comm::Context & context, int target) __attribute__((always_inline)) {
-        const Location at = runtime.bounds().locate_word(dest, sizeof operand, Access::write);
-        runtime.router().atomic(context, at, {op, sizeof operand, operand}, nullptr, target,
-                                Mode::nonblocking);
-      });
+  with_router_or_tally(name, Update{}, ctx, dest, operand, pe, op);
 }
 
-std::uint64_t fetch_unmapped(Name name, shmem_ctx_t ctx, const void* dest, const Atomic& atomic,
+std::uint64_t fetch_unmapped(Call call, shmem_ctx_t ctx, const void* dest, const Atomic& atomic,
                              int pe, void* result) noexcept {
-  return with_target(
-      name, ctx, pe, [&](Runtime& runtime, comm::Context& context, int target) -> std::uint64_t {
-        const Access access = atomic.op == AtomicOp::fetch ? Access::read : Access::write;
-        const Location at = runtime.bounds().locate_word(dest, atomic.size, access);
-        if (runtime.router().node().is_mapped(target)) poll_if_due(runtime);
-        if (result == nullptr) return runtime.router().fetch(context, at, atomic, target);
-        runtime.router().atomic(context, at, atomic, result, target, Mode::nonblocking);
-        return 0;
-      });
+  return with_router_or_tally(call, Fetch{}, ctx, dest, &atomic, pe, result);
 }
 
-void put_signal(Name name, shmem_ctx_t ctx, void* dest, const void* source, std::size_t size,
+void put_signal(Call call, shmem_ctx_t ctx, void* dest, const void* source, std::size_t size,
                 std::uint64_t* flag, std::uint64_t signal, int operation, int pe,
                 Mode mode) noexcept {
-  with_target(name, ctx, pe, [&](Runtime& runtime, comm::Context& context, int target) {
-    if (operation != SHMEM_SIGNAL_SET && operation != SHMEM_SIGNAL_ADD) {
-      comm::fail("the signal operation ", operation,
-                 " is neither SHMEM_SIGNAL_SET nor SHMEM_SIGNAL_ADD");
-    }
-    const Location to = size == 0 ? Location{} : runtime.bounds().locate(dest, size, Access::write);
-    if (size != 0) require_pointer(source, "source");
-    const Atomic update{operation == SHMEM_SIGNAL_SET ? AtomicOp::swap : AtomicOp::add,
-                        sizeof signal, signal};
-    runtime.router().put_signal(context, to, source, size,
-                                runtime.bounds().locate_word(flag, sizeof signal, Access::write),
-                                update, target, mode);
-  });
+  with_router_or_tally(call, PutSignal{}, ctx, dest, source, size, flag, signal, operation, pe,
+                       mode);
 }
 
 comm::Blocks Strides::in_bytes() const {
@@ -127,29 +305,14 @@ comm::Blocks Strides::in_bytes() const {
   return blocks;
 }
 
-void put_strided(Name name, shmem_ctx_t ctx, void* dest, const void* source, const Strides& strides,
+void put_strided(Call call, shmem_ctx_t ctx, void* dest, const void* source, const Strides& strides,
                  int pe) noexcept {
-  with_target(name, ctx, pe, [&](Runtime& runtime, comm::Context& context, int target) {
-    const comm::Blocks blocks = strides.in_bytes();
-    if (blocks.size == 0 || blocks.count == 0) return;
-    const Location to = runtime.bounds().locate_blocks(dest, blocks.size, blocks.count,
-                                                       blocks.dest_stride, Access::write);
-    require_pointer(source, "source");
-    runtime.router().put_blocks(context, to, source, blocks, target);
-  });
+  with_router(call, PutStrided{}, ctx, dest, source, &strides, pe);
 }
 
-void get_strided(Name name, shmem_ctx_t ctx, void* dest, const void* source, const Strides& strides,
+void get_strided(Call call, shmem_ctx_t ctx, void* dest, const void* source, const Strides& strides,
                  int pe) noexcept {
-  with_target(name, ctx, pe, [&](Runtime& runtime, comm::Context& context, int target) {
-    const comm::Blocks blocks = strides.in_bytes();
-    if (blocks.size == 0 || blocks.count == 0) return;
-    const Location from = runtime.bounds().locate_blocks(source, blocks.size, blocks.count,
-                                                         blocks.source_stride, Access::read);
-    require_pointer(dest, "dest");
-    poll_if_due(runtime);
-    runtime.router().get_blocks(context, dest, from, blocks, target);
-  });
+  with_router(call, GetStrided{}, ctx, dest, source, &strides, pe);
 }
 
 template decltype(put_unmapped<Mode::blocking>) put_unmapped<Mode::blocking>;
@@ -164,6 +327,8 @@ template std::uint8_t get_word_unmapped(Name, shmem_ctx_t, const void*, int) noe
 template std::uint16_t get_word_unmapped(Name, shmem_ctx_t, const void*, int) noexcept;
 template std::uint32_t get_word_unmapped(Name, shmem_ctx_t, const void*, int) noexcept;
 template std::uint64_t get_word_unmapped(Name, shmem_ctx_t, const void*, int) noexcept;
+template float get_word_unmapped(Name, shmem_ctx_t, const void*, int) noexcept;
+template double get_word_unmapped(Name, shmem_ctx_t, const void*, int) noexcept;
 template void update_unmapped(Name, shmem_ctx_t, void*, std::uint32_t, int, AtomicOp) noexcept;
 template void update_unmapped(Name, shmem_ctx_t, void*, std::uint64_t, int, AtomicOp) noexcept;
 

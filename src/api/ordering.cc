@@ -7,49 +7,69 @@ namespace {
 
 using runtime::Runtime;
 
-// The standard lets these routines take the invalid context.
-template <typename Body>
-void with_context(Name name, shmem_ctx_t ctx, const Body& body) {
-  with_runtime(name, [&](Runtime& runtime) {
-    if (ctx != SHMEM_CTX_INVALID) body(runtime.router(), context_of(runtime, ctx));
-  });
+// The standard lets these three take the invalid context.
+
+[[gnu::noinline]] void fence(Name name, shmem_ctx_t handle) {
+  const auto body = [](Runtime& runtime, const auto& router, shmem_ctx_t ctx) {
+    if (ctx != SHMEM_CTX_INVALID) router.fence(context_of(runtime, ctx));
+  };
+  with_router(name, body, handle);
 }
 
-[[gnu::noinline]] void fence(Name name, shmem_ctx_t ctx) {
-  with_context(name, ctx,
-               [](const comm::Router& router, comm::Context& context) { router.fence(context); });
+[[gnu::noinline]] void quiet(Name name, shmem_ctx_t handle) {
+  const auto body = [](Runtime& runtime, const auto& router, shmem_ctx_t ctx) {
+    if (ctx != SHMEM_CTX_INVALID) router.quiet(context_of(runtime, ctx));
+  };
+  with_router(name, body, handle);
 }
 
-[[gnu::noinline]] void quiet(Name name, shmem_ctx_t ctx) {
-  with_context(name, ctx,
-               [](const comm::Router& router, comm::Context& context) { router.quiet(context); });
-}
-
-void quiet_pes(Name name, shmem_ctx_t ctx, const int* ranks, std::size_t count) {
-  with_context(name, ctx, [&](const comm::Router& router, comm::Context& context) {
-    if (count == 0) return;
-    require_pointer(ranks, "target_pes");
-    std::vector<int> pes(ranks, ranks + count);
+void quiet_pes(Call call, shmem_ctx_t handle, const int* target_pes, std::size_t count) {
+  const auto body = [](Runtime& runtime, const auto& router, shmem_ctx_t ctx,
+                       std::span<const int> ranks) {
+    if (ctx == SHMEM_CTX_INVALID) return;
+    comm::Context& context = context_of(runtime, ctx);
+    if (ranks.empty()) return;
+    require_pointer(ranks.data(), "target_pes");
+    std::vector<int> pes(ranks.begin(), ranks.end());
     for (int& pe : pes) pe = checked_pe(context, pe);
     router.quiet_pes(context, pes);
-  });
+  };
+  with_router(call, body, handle, std::span(target_pes, count));
 }
 
+// `use` returns whether it has done what it was for.
 template <typename Use>
-auto with_lock(Name name, long* word, Use use) {
-  return with_runtime(name, [&](Runtime& runtime) {
+bool with_lock(Call call, Kind kind, long* word, const Use& use) {
+  return with_runtime(call.name, [&](Runtime& runtime) {
     const Location at = runtime.bounds().locate_word(word, sizeof *word, comm::Access::write);
     comm::Lock lock(runtime.router(), runtime.default_context(), at);
     poll_if_due(runtime);
-    return (lock.*use)();
+    const observe::Scope scope(call, [&] {
+      return Operation{kind, call, &runtime.default_context(), -1, at};
+    });
+    const bool is_done = use(lock);
+    scope.end(is_done);
+    return is_done;
   });
+}
+
+void set_lock(Call call, long* word) {
+  with_lock(call, Kind::lock, word, [](comm::Lock& lock) { return lock.acquire(), true; });
+}
+
+void clear_lock(Call call, long* word) {
+  with_lock(call, Kind::unlock, word, [](comm::Lock& lock) { return lock.release(), true; });
+}
+
+int test_lock(Call call, long* word) {
+  return with_lock(call, Kind::lock, word, [](comm::Lock& lock) { return lock.try_acquire(); }) ? 0
+                                                                                                : 1;
 }
 
 }  // namespace
 }  // namespace twill::api
 
 using namespace twill::api;
-using twill::comm::Lock;
 
 TWILL_ROUTINE(void, _fence, ()) {
   if (!fast_path.memory_only.load(std::memory_order_relaxed))
@@ -66,6 +86,6 @@ TWILL_ROUTINE(void, _quiet, ()) {
 TWILL_FORWARD(void, _ctx_fence, fence, (shmem_ctx_t ctx), (ctx))
 TWILL_FORWARD(void, _ctx_quiet, quiet, (shmem_ctx_t ctx), (ctx))
 TWILL_FORWARD_WITH_CTX(void, _pe_quiet, quiet_pes, (const int* pes, size_t count), (pes, count))
-TWILL_FORWARD(void, _set_lock, with_lock, (long* lock), (lock, &Lock::acquire))
-TWILL_FORWARD(void, _clear_lock, with_lock, (long* lock), (lock, &Lock::release))
-TWILL_FORWARD(int, _test_lock, !with_lock, (long* lock), (lock, &Lock::try_acquire))
+TWILL_FORWARD(void, _set_lock, set_lock, (long* lock), (lock))
+TWILL_FORWARD(void, _clear_lock, clear_lock, (long* lock), (lock))
+TWILL_FORWARD(int, _test_lock, test_lock, (long* lock), (lock))

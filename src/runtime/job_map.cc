@@ -47,7 +47,11 @@ JobCard make_card(const Options& options, GlobalsSharing globals, bool many_thre
           globals,
           options.disable_shm,
           options.check,
-          many_threads};
+          many_threads,
+          false,
+          options.check_mode,
+          !options.profile.empty(),
+          !options.trace.empty()};
 }
 
 UniqueFd open_tables_file(shm::Rendezvous& rendezvous, const Seat& seat, std::size_t size) {
@@ -65,6 +69,10 @@ void take_seat(const JobFacts& facts, const Seat& seat, JobMap& job_map) {
   job_map.options.disable_shm = facts.first.disable_shm;
   job_map.options.route_threshold = facts.first.route_threshold;
   job_map.options.check = facts.first.check;
+  job_map.options.check_mode = facts.first.check_mode;
+  if (facts.first.profile && job_map.options.profile.empty())
+    job_map.options.profile = default_prefix;
+  if (facts.first.trace && job_map.options.trace.empty()) job_map.options.trace = default_prefix;
   job_map.any_many_threads = facts.first.many_threads;
   job_map.single_binary = facts.single_binary;
   job_map.single_host = facts.single_host;

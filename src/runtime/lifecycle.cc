@@ -8,6 +8,7 @@
 #include "comm/call.h"
 #include "net/failure.h"
 #include "runtime/info.h"
+#include "runtime/observer.h"
 
 namespace twill::runtime {
 namespace {
@@ -109,7 +110,9 @@ void finalize() {
   if (current == nullptr || is_leaving) return;
   // In an exit handler, or on another thread, the program cannot have stopped its other threads.
   if (!is_running_initializer) current->admit_any_thread();
-  if (--depth > 0) return current->barrier(current->teams().world().group);
+  if (--depth > 0)
+    return observer != nullptr ? observer->barrier()
+                               : current->barrier(current->teams().world().group);
   leave(Watchdog::Phase::finalizing);
   if (!is_running_initializer) return abandon();
   delete std::exchange(current, nullptr);

@@ -10,6 +10,7 @@ libcore_la_SOURCES += \
   src/runtime/info.cc src/runtime/info.h \
   src/runtime/job_map.cc src/runtime/job_map.h \
   src/runtime/lifecycle.cc src/runtime/lifecycle.h \
+  src/runtime/observer.h \
   src/runtime/offers.cc src/runtime/offers.h \
   src/runtime/paths.cc src/runtime/paths.h \
   src/runtime/runtime.cc src/runtime/runtime.h \

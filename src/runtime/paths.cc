@@ -192,7 +192,15 @@ Paths open_paths(bool many_threads) {
                   explain(job_map.globals), ".\n", remedy_for(job_map.globals)));
   }
   paths.nodes = job_map.options.disable_shm ? node_for_each_pe(job.size()) : job_map.hosts;
-  if (plan.choice) open_workers(job, paths, std::move(*plan.choice), many_threads);
+  const CheckMode mode = paths.job_map.options.check_mode;
+  if (mode == CheckMode::races) {
+    paths.node->segments().set(
+        SegmentId::status,
+        std::span(paths.node->area(shm::Area::status, job.rank()), shm::status_area_size));
+  }
+  // Late delivery has a thread of its own.
+  if (plan.choice)
+    open_workers(job, paths, std::move(*plan.choice), many_threads || mode == CheckMode::order);
   return paths;
 }
 

@@ -4,6 +4,7 @@
 #include "runtime/agreement.h"
 #include "runtime/fast_path.h"
 #include "runtime/info.h"
+#include "runtime/observer.h"
 
 namespace twill::runtime {
 namespace {
@@ -52,6 +53,8 @@ Runtime::~Runtime() {
 
 void Runtime::stop() {
   express.close();
+  unobserved = nullptr;
+  if (observer != nullptr) std::exchange(observer, nullptr)->stop();
   fast_path.pes = 0;
   fast_path.pes_for_buffers = 0;
   fast_path.memory_only = false;
@@ -85,11 +88,13 @@ void Runtime::open_fast_path() {
 }
 
 void Runtime::leave(Watchdog::Phase phase) {
+  if (observer != nullptr) observer->leaving();
   outlast_gpu_users(phase);
   // The CUDA driver may be gone by now.
   if (!device_) router_.quiet(default_context_);
   if (paths_.workers != nullptr) comm::drain(*paths_.workers);
   watchdog_.leave(phase);
+  if (observer != nullptr) observer->left();
   // A PE that is exiting closes nothing, but its peers may.
   if (paths_.workers == nullptr) return;
   comm::quiesce(*paths_.workers, [] { bootstrap::Job::join().barrier(); });
@@ -101,7 +106,8 @@ Heap* Runtime::device_heap() {
   const Options& options = paths_.job_map.options;
   // A PE that is in another call would leave the others in an exchange that nothing watches.
   if (options.heap_kind == HeapKind::host) teams_.world().group.sync({coll::Routine::allocate, 1});
-  device_ = open_device_heap(paths_, router_, level_ == ThreadLevel::multiple);
+  device_ = open_device_heap(
+      paths_, router_, level_ == ThreadLevel::multiple || options.check_mode == CheckMode::order);
   if (!device_) return nullptr;
   express.close();
   fast_path.pes_for_buffers = 0;

@@ -21,6 +21,9 @@ JobFacts compare_settings(std::span<const JobCard> cards) {
     all.route_threshold = std::min(all.route_threshold, card.route_threshold);
     all.disable_shm = all.disable_shm || card.disable_shm;
     all.check = all.check || card.check;
+    all.check_mode = std::max(all.check_mode, card.check_mode);
+    all.profile = all.profile || card.profile;
+    all.trace = all.trace || card.trace;
     all.many_threads = all.many_threads || card.many_threads;
     all.failed = all.failed || card.failed;
   }

@@ -33,7 +33,10 @@ struct JobCard {
   bool check = false;
   bool many_threads = false;
   bool failed = false;  // The PE could not fill in the rest.
-  std::array<std::uint8_t, 6> spare{};
+  CheckMode check_mode = CheckMode::plain;
+  bool profile = false;
+  bool trace = false;
+  std::array<std::uint8_t, 3> spare{};
 };
 
 struct JobFacts {

@@ -27,7 +27,7 @@ Node::Node(int my_pe, int job_size, std::size_t heap_size, std::size_t heap_skew
                             : Mapping::anonymous(arena_size(), heap_alignment));
   heaps_[static_cast<std::size_t>(my_pe)] = heap;
   segments_.set(SegmentId::heap, std::span(heap, heap_size));
-  segments_.set(SegmentId::status, std::span(area(Area::status, my_pe), status_area_size));
+  segments_.set(SegmentId::status, std::span(area(Area::status, my_pe), status_segment_size));
   add_static_data(data);
 }
 

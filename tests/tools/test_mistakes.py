@@ -5,7 +5,7 @@ import unittest
 
 from support import HYDRA, TCP, compile_program, hydra, oshrun, run
 
-ADDRESS = "0x[0-9a-f]+"
+ADDRESS = r"0x[0-9a-f]+( \(.*\))?"
 
 ALWAYS = {
     "pe_too_high": "shmem_long_p: PE 2 is out of range: PEs are numbered from 0 to 1",

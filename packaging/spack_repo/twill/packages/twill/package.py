@@ -19,6 +19,7 @@ class Twill(AutotoolsPackage):
     for tool in ("c", "cxx", "autoconf", "automake", "libtool", "m4", "pkgconfig"):
         depends_on(tool, type="build")
     depends_on("hwloc@2:")
+    depends_on("elfutils")
     depends_on("libfabric@1.17: fabrics=tcp,rxm")
     depends_on("libfabric fabrics=verbs", when="+verbs")
     depends_on("rdma-core", when="+verbs")
