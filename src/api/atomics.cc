@@ -1,5 +1,5 @@
 // Atomic operations, and the updates of signals.
-#include "api/access.h"
+#include "api/express.h"
 
 namespace twill::api {
 namespace {
@@ -34,6 +34,9 @@ template <AtomicOp op, typename T>
                                          T value, int pe) {
   auto* const word = mapped_word(ctx, dest, pe);
   if (word == nullptr || is_poll_due()) [[unlikely]] {
+    if (may_go_express(ctx, pe))
+      return std::bit_cast<T>(
+          fetch_word_express<op, ResultOf<T>>(dest, bits(value), pe, bits(expected), name));
     return std::bit_cast<T>(
         fetch_word_slowly<op, ResultOf<T>>(name, ctx, dest, bits(expected), bits(value), pe));
   }

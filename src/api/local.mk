@@ -4,6 +4,7 @@ libtwill_la_SOURCES = \
   src/api/atomics.cc \
   src/api/collectives.cc \
   src/api/entry.h \
+  src/api/express.cc src/api/express.h \
   src/api/memory.cc \
   src/api/ordering.cc \
   src/api/rma.cc \

@@ -1,5 +1,5 @@
 // Fence, quiet and locks.
-#include "api/access.h"
+#include "api/express.h"
 #include "comm/lock.h"
 
 namespace twill::api {
@@ -21,6 +21,17 @@ using runtime::Runtime;
     if (ctx != SHMEM_CTX_INVALID) router.quiet(context_of(runtime, ctx));
   };
   with_router(name, body, handle);
+}
+
+// It names the call only if that fails, which saves some of its few instructions.
+[[gnu::noinline]] void quiet_express() noexcept {
+  try {
+    if (express.quiet()) [[likely]]
+      return;
+  } catch (const std::exception&) {
+    guarded("shmem_quiet", [] { throw; });
+  }
+  quiet("shmem_quiet", SHMEM_CTX_DEFAULT);
 }
 
 void quiet_pes(Call call, shmem_ctx_t handle, const int* target_pes, std::size_t count) {
@@ -79,7 +90,7 @@ TWILL_ROUTINE(void, _fence, ()) {
 
 TWILL_ROUTINE(void, _quiet, ()) {
   if (!fast_path.memory_only.load(std::memory_order_relaxed))
-    return quiet("shmem_quiet", SHMEM_CTX_DEFAULT);
+    return express.reaches(0) ? quiet_express() : quiet("shmem_quiet", SHMEM_CTX_DEFAULT);
   twill::shm::complete_stores();
 }
 

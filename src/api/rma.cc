@@ -1,5 +1,5 @@
 // Puts and gets of all types and sizes.
-#include "api/access.h"
+#include "api/express.h"
 
 namespace twill::api {
 namespace {
@@ -11,7 +11,7 @@ template <typename T>
   if (std::byte* const mapped = mapped_element(ctx, dest, pe)) [[likely]] {
     std::memcpy(mapped, &value, sizeof value);
   } else if constexpr (sizeof(T) == sizeof(WordOf<T>)) {
-    put_word_unmapped(name, ctx, dest, std::bit_cast<WordOf<T>>(value), pe);
+    put_word_remote(name, ctx, dest, std::bit_cast<WordOf<T>>(value), pe);
   } else {
     put_unmapped<Mode::blocking>(name, ctx, dest, &value, sizeof value, pe);
   }
@@ -25,7 +25,7 @@ template <typename T>
     std::memcpy(&value, mapped, sizeof value);
     shm::order_loads();
   } else if constexpr (sizeof(T) == sizeof(WordOf<T>)) {
-    return std::bit_cast<T>(get_word_unmapped<ResultOf<T>>(name, ctx, source, pe));
+    return std::bit_cast<T>(get_word_remote<ResultOf<T>>(name, ctx, source, pe));
   } else {
     get_unmapped<Mode::blocking>(name, ctx, &value, source, sizeof value, pe);
   }
@@ -38,7 +38,7 @@ template <Mode mode>
   std::byte* const mapped = mapped_bytes(ctx, dest, size, pe);
   if (mapped != nullptr && source != nullptr) [[likely]]
     return shm::copy(mapped, source, size);
-  put_unmapped<mode>(name, ctx, dest, source, size, pe);
+  put_remote<mode>(name, ctx, dest, source, size, pe);
 }
 
 template <Mode mode>
@@ -47,7 +47,7 @@ template <Mode mode>
   const std::byte* const mapped = mapped_bytes(ctx, source, size, pe);
   if (mapped == nullptr || dest == nullptr || (mode == Mode::blocking && is_poll_due()))
       [[unlikely]] {
-    return get_unmapped<mode>(name, ctx, dest, source, size, pe);
+    return get_remote<mode>(name, ctx, dest, source, size, pe);
   }
   shm::copy(dest, mapped, size);
   shm::order_loads();

@@ -23,6 +23,7 @@ void Observers::start(runtime::Runtime& runtime) {
   delete std::exchange(latest, new Observers(runtime));
   runtime::observer = latest;
   if (latest->only_count_) tally_path = {runtime::fast_path.pes, &runtime.router()};
+  runtime::express.close();
   runtime::fast_path.pes = 0;
   runtime::fast_path.pes_for_buffers = 0;
   runtime::fast_path.memory_only = false;
