@@ -10,6 +10,11 @@
 /* A hint for shmem_malloc_with_hints: allocate in GPU memory. */
 #define SHMEMX_MALLOC_DEVICE 0x1000000L
 
+/* Bits to add to the thread level of shmem_init_thread: make the device heap, and also prepare for
+ * kernels and streams. See shmemg.h. */
+#define SHMEM_DEVICE_HOST_INIT 0x100
+#define SHMEM_DEVICE_KERNEL_INIT 0x200
+
 /* Without this, programs for Sandia OpenSHMEM define their own shmemx_wtime. */
 #ifndef HAVE_SHMEMX_WTIME
 #define HAVE_SHMEMX_WTIME 1
@@ -30,6 +35,32 @@ TWILL_API const char* shmemx_path_name(int pe_);
 
 /* The number of operations that the calling PE has posted to the fabric. */
 TWILL_API uint64_t shmemx_messages_sent(void);
+
+/* Does later what those bits of shmem_init_thread do, and returns the ones that hold. It is
+ * collective until they do. */
+TWILL_API int shmemx_device_init(int requested_);
+
+/* These enqueue their work on a cudaStream_t and return. Symmetric addresses are in the device
+ * heap. They need SHMEM_DEVICE_KERNEL_INIT, and a .cu file in the program that includes shmemg.h.
+ */
+struct CUstream_st;
+TWILL_API void shmemx_putmem_on_stream(void* dest_, const void* source_, size_t nelems_, int pe_,
+                                       struct CUstream_st* stream_);
+TWILL_API void shmemx_getmem_on_stream(void* dest_, const void* source_, size_t nelems_, int pe_,
+                                       struct CUstream_st* stream_);
+TWILL_API void shmemx_putmem_signal_on_stream(void* dest_, const void* source_, size_t nelems_,
+                                              uint64_t* sig_addr_, uint64_t signal_, int sig_op_,
+                                              int pe_, struct CUstream_st* stream_);
+TWILL_API void shmemx_signal_wait_until_on_stream(uint64_t* sig_addr_, int cmp_,
+                                                  uint64_t cmp_value_, struct CUstream_st* stream_);
+TWILL_API void shmemx_quiet_on_stream(struct CUstream_st* stream_);
+TWILL_API void shmemx_barrier_all_on_stream(struct CUstream_st* stream_);
+#define TWILL_DECLARE_SUM(name, T, unused)                                              \
+  TWILL_API int shmemx_##name##_sum_reduce_on_stream(shmem_team_t team_, T* dest_,      \
+                                                     const T* source_, size_t nreduce_, \
+                                                     struct CUstream_st* stream_);
+TWILL_EXTENDED_AMO_TYPES(TWILL_DECLARE_SUM, ~)
+#undef TWILL_DECLARE_SUM
 
 #ifdef __cplusplus
 }

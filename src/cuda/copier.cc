@@ -1,6 +1,9 @@
 #include "cuda/copier.h"
 
+#include <pthread.h>
+
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <cstring>
 
@@ -25,9 +28,28 @@ struct Ends {
   Residence from_residence;
 };
 
-Ends locate(Gpu& gpu, void* to, const void* from, std::size_t size) {
-  return {static_cast<std::byte*>(to), static_cast<const std::byte*>(from), gpu.locate(to, size),
-          gpu.locate(from, size)};
+// Most short buffers lie on the stack, and this is far quicker than asking the driver.
+bool is_on_own_stack(const void* address) {
+  thread_local const std::span<std::byte> stack = [] {
+    void* lowest = nullptr;
+    std::size_t size = 0;
+    pthread_attr_t attributes;
+    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+      pthread_attr_getstack(&attributes, &lowest, &size);
+      pthread_attr_destroy(&attributes);
+    }
+    return std::span(static_cast<std::byte*>(lowest), size);
+  }();
+  // With no limit on its size, the main stack's range takes in whatever is mapped below it later.
+  const auto* const frame = static_cast<const std::byte*>(__builtin_frame_address(0));
+  const std::less<const void*> below;
+  return !below(frame, stack.data()) && below(frame, address) &&
+         below(address, stack.data() + stack.size());
+}
+
+Ends ends_of(const Copier& copier, void* to, const void* from, std::size_t size) {
+  return {static_cast<std::byte*>(to), static_cast<const std::byte*>(from), copier.locate(to, size),
+          copier.locate(from, size)};
 }
 
 std::size_t distance(const void* one, const void* other) {
@@ -59,6 +81,10 @@ class Bounce {
 
   void settle() {
     if (std::exchange(busy_, false)) stream_->wait();
+  }
+
+  bool store_word(const Ends& ends, std::size_t size) {
+    return stream_->store_word(ends.to, ends.from, size);
   }
 
   // Starts to pack rows into the buffer.
@@ -95,12 +121,7 @@ class Bounce {
 // What one thread needs to copy.
 class Copier::Lane {
  public:
-  explicit Lane(Gpu& gpu)
-      : bounces_{Bounce(gpu), Bounce(gpu)},
-        trial_memory_(gpu.allocate(2 * short_copy)),
-        trial_stream_(gpu.make_stream()) {
-    if (!trial_memory_) throw Error(concat(describe(gpu.info()), " has too little memory free."));
-  }
+  explicit Lane(Gpu& gpu) : bounces_{Bounce(gpu), Bounce(gpu)} {}
 
   std::mutex& mutex() { return mutex_; }
   bool in_flight() const { return in_flight_.load(std::memory_order_acquire); }
@@ -120,6 +141,7 @@ class Copier::Lane {
   }
 
   void copy_through_host(const Ends& ends, std::size_t size) {
+    if (!on_device(ends.from_residence) && bounces_[0].store_word(ends, size)) return;
     pipeline((size + bounce_size - 1) / bounce_size, [&](std::size_t piece) {
       const std::size_t done = piece * bounce_size;
       return std::pair(advance(ends, done, done), Rows{std::min(bounce_size, size - done)});
@@ -156,18 +178,6 @@ class Copier::Lane {
     settle();
   }
 
-  // Whether a copy within the GPU would run now. A copy cannot be called off, so this tries one
-  // whose lateness does no harm.
-  bool gpu_has_room() {
-    if (trial_stuck_ && !trial_stream_->idle()) return false;
-    trial_stream_->copy(trial_memory_.get(), trial_memory_.get() + short_copy, short_copy);
-    const auto deadline = std::chrono::steady_clock::now() + trial_patience;
-    do {
-      trial_stuck_ = !trial_stream_->idle();
-    } while (trial_stuck_ && std::chrono::steady_clock::now() < deadline);
-    return !trial_stuck_;
-  }
-
  private:
   static Ends advance(Ends ends, std::size_t to_bytes, std::size_t from_bytes) {
     ends.to += to_bytes;
@@ -199,16 +209,52 @@ class Copier::Lane {
   std::array<Bounce, 2> bounces_;
   unsigned turn_ = 0;
   std::atomic<bool> in_flight_{false};
-  Held trial_memory_;
-  std::unique_ptr<Stream> trial_stream_;
-  bool trial_stuck_ = false;
 };
 
-Copier::Copier(Gpu& gpu) : gpu_(gpu) {
+// Tells whether a copy within the GPU would run now. A copy cannot be called off, so this tries one
+// whose lateness does no harm.
+class Copier::Trial {
+ public:
+  explicit Trial(Gpu& gpu) : memory_(gpu.allocate(2 * short_copy)), stream_(gpu.make_stream()) {
+    if (!memory_) throw Error(concat(describe(gpu.info()), " has too little memory free."));
+  }
+
+  bool gets_through() {
+    const std::scoped_lock lock(mutex_);
+    if (stuck_ && !stream_->idle()) return false;
+    stream_->copy(memory_.get(), memory_.get() + short_copy, short_copy);
+    const auto deadline = std::chrono::steady_clock::now() + trial_patience;
+    do {
+      stuck_ = !stream_->idle();
+    } while (stuck_ && std::chrono::steady_clock::now() < deadline);
+    return !stuck_;
+  }
+
+ private:
+  std::mutex mutex_;
+  Held memory_;
+  std::unique_ptr<Stream> stream_;
+  bool stuck_ = false;
+};
+
+Copier::Copier(Gpu& gpu) : gpu_(gpu), trial_(std::make_unique<Trial>(gpu)) {
   for (auto& lane : lanes_) lane = std::make_unique<Lane>(gpu);
 }
 
 Copier::~Copier() = default;
+
+void Copier::remember(std::span<const std::byte> device_memory) {
+  remembered_.emplace_back(device_memory, gpu_.locate(device_memory.data(), 1));
+}
+
+Residence Copier::locate(const void* address, std::size_t size) const {
+  for (const auto& [memory, residence] : remembered_) {
+    if (std::bit_cast<std::uintptr_t>(address) - std::bit_cast<std::uintptr_t>(memory.data()) <
+        memory.size())
+      return residence;
+  }
+  return is_on_own_stack(address) ? Residence::pageable : gpu_.locate(address, size);
+}
 
 Copier::LaneLock Copier::take_lane() {
   for (const auto& lane : lanes_) {
@@ -221,7 +267,12 @@ Copier::LaneLock Copier::take_lane() {
 
 void Copier::transfer(void* to, const void* from, std::size_t size, bool wait) {
   if (size == 0 || to == from) return;
-  const Ends ends = locate(gpu_, to, from, size);
+  const auto work = [&] { transfer_in_context(to, from, size, wait); };
+  gpu_.in_context(std::cref(work));
+}
+
+void Copier::transfer_in_context(void* to, const void* from, std::size_t size, bool wait) {
+  const Ends ends = ends_of(*this, to, from, size);
   if (!on_device(ends.to_residence) && !on_device(ends.from_residence)) {
     std::memmove(to, from, size);
     return;
@@ -234,9 +285,12 @@ void Copier::transfer(void* to, const void* from, std::size_t size, bool wait) {
   bool direct =
       ends.to_residence != Residence::pageable && ends.from_residence != Residence::pageable;
   if (on_device(ends.to_residence) && on_device(ends.from_residence)) {
-    // Between GPUs a copy workers does the work.
+    // Between GPUs a copy engine does the work.
     const bool between_gpus = ends.to_residence != ends.from_residence;
-    direct = between_gpus || (size > short_copy && lane.gpu_has_room());
+    direct = between_gpus ||
+             (size > short_copy && (!gpu_.default_stream_is_busy() || trial_->gets_through()));
+  } else if (on_device(ends.to_residence) && size <= sizeof(std::uint64_t)) {
+    direct = false;
   }
   if (!direct) {
     lane.copy_through_host(ends, size);
@@ -266,7 +320,7 @@ void Copier::copy_rows(void* to, const void* from, const Rows& rows) {
     copy(to, from, rows.width * rows.count);
     return;
   }
-  const Ends ends = locate(gpu_, to, from, rows.width);
+  const Ends ends = ends_of(*this, to, from, rows.width);
   if (rows.width > short_copy) {
     for (std::size_t row = 0; row < rows.count; ++row) {
       start(ends.to + row * rows.to_pitch, ends.from + row * rows.from_pitch, rows.width);

@@ -1,8 +1,9 @@
-// Copies to, from and between GPUs that never wait behind a kernel of the program's.
+// Copies to, from and between GPUs, which keep clear of the program's kernels as far as CUDA
+// allows.
 //
-// Three things would wait: the default stream, allocating, and a copy within one GPU, which runs
-// as a kernel and so needs a free multiprocessor. So all streams and buffers are made up front, and
-// a copy within the GPU goes through host memory unless a trial copy has just got through.
+// Three things would wait for one: the default stream, allocating, and a copy within one GPU, which
+// may run as a kernel. So all streams and buffers are made up front. And while the default stream
+// is busy, a copy within the GPU goes through host memory unless a trial copy has just got through.
 #pragma once
 
 #include <array>
@@ -10,6 +11,7 @@
 #include <cstddef>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "cuda/gpu.h"
 
@@ -20,6 +22,10 @@ class Copier {
  public:
   explicit Copier(Gpu& gpu);
   ~Copier();
+
+  // Spares copies to and from this memory a question to the driver. No copy may be under way.
+  void remember(std::span<const std::byte> device_memory);
+  Residence locate(const void* address, std::size_t size) const;
 
   // Returns once the data has arrived.
   void copy(void* to, const void* from, std::size_t size);
@@ -32,13 +38,19 @@ class Copier {
 
  private:
   class Lane;
+  class Trial;
   using LaneLock = std::pair<Lane&, std::unique_lock<std::mutex>>;
 
   LaneLock take_lane();
   void transfer(void* to, const void* from, std::size_t size, bool wait);
+  void transfer_in_context(void* to, const void* from, std::size_t size, bool wait);
 
   Gpu& gpu_;
-  std::array<std::unique_ptr<Lane>, 3> lanes_;
+  std::vector<std::pair<std::span<const std::byte>, Residence>> remembered_;
+  // Five streams in all: CUDA has eight hardware queues, and streams that share one hold each other
+  // up.
+  std::array<std::unique_ptr<Lane>, 2> lanes_;
+  std::unique_ptr<Trial> trial_;
   std::atomic<std::size_t> next_lane_{0};
 };
 

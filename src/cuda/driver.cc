@@ -142,6 +142,11 @@ const Driver& driver() {
 
 void check(CUresult result, std::string_view action) {
   if (result == CUDA_SUCCESS) return;
+  if (result == CUDA_ERROR_DEINITIALIZED) {
+    throw Error(
+        concat("cannot ", action, ": the CUDA driver has shut down, as the process exits.\n",
+               "Register exit handlers that use GPU memory after the device heap is made."));
+  }
   throw Error(concat("cannot ", action, ": ", error_text(driver(), result), "."));
 }
 

@@ -18,8 +18,10 @@ namespace twill::cuda {
   X(cuCtxPushCurrent_v2)          \
   X(cuDeviceGet)                  \
   X(cuDeviceGetAttribute)         \
+  X(cuDeviceGetByPCIBusId)        \
   X(cuDeviceGetCount)             \
   X(cuDeviceGetName)              \
+  X(cuDeviceGetP2PAttribute)      \
   X(cuDeviceGetPCIBusId)          \
   X(cuDevicePrimaryCtxGetState)   \
   X(cuDevicePrimaryCtxRelease_v2) \
@@ -38,6 +40,7 @@ namespace twill::cuda {
   X(cuMemAlloc_v2)                \
   X(cuMemFree_v2)                 \
   X(cuMemGetInfo_v2)              \
+  X(cuMemHostGetDevicePointer_v2) \
   X(cuMemHostRegister_v2)         \
   X(cuMemHostUnregister)          \
   X(cuMemcpy2DAsync_v2)           \
@@ -45,8 +48,10 @@ namespace twill::cuda {
   X(cuPointerGetAttribute)        \
   X(cuPointerGetAttributes)       \
   X(cuPointerSetAttribute)        \
+  X(cuStreamBatchMemOp_v2)        \
   X(cuStreamCreateWithPriority)   \
   X(cuStreamDestroy_v2)           \
+  X(cuStreamIsCapturing)          \
   X(cuStreamQuery)                \
   X(cuStreamSynchronize)          \
   X(cuThreadExchangeStreamCaptureMode)

@@ -1,9 +1,12 @@
 #include "cuda/gpu.h"
 
+#include <atomic>
 #include <bit>
 #include <chrono>
+#include <cstring>
 
 #include "base/error.h"
+#include "base/handles.h"
 #include "cuda/driver.h"
 
 namespace twill::cuda {
@@ -14,29 +17,77 @@ CUdeviceptr device_pointer(const void* address) { return std::bit_cast<CUdevicep
 // Makes a context current for a while. If that fails, so does the next call, which reports it.
 class InContext {
  public:
-  explicit InContext(CUcontext context)
-      : pushed_(driver().cuCtxPushCurrent_v2(context) == CUDA_SUCCESS) {
-    // By default, waiting for a stream spoils a graph that any thread of the program is capturing.
-    driver().cuThreadExchangeStreamCaptureMode(&capture_mode_);
+  explicit InContext(CUcontext context) : outer_(std::exchange(entered, context)) {
+    CUcontext current = outer_;
+    if (current != context) driver().cuCtxGetCurrent(&current);
+    pushed_ = current != context && driver().cuCtxPushCurrent_v2(context) == CUDA_SUCCESS;
   }
   InContext(const InContext&) = delete;
   InContext& operator=(const InContext&) = delete;
   ~InContext() {
-    driver().cuThreadExchangeStreamCaptureMode(&capture_mode_);
     CUcontext popped = nullptr;
     if (pushed_) driver().cuCtxPopCurrent_v2(&popped);
+    entered = outer_;
   }
 
  private:
+  static inline constinit thread_local CUcontext entered = nullptr;
+
+  CUcontext outer_;
   bool pushed_;
-  CUstreamCaptureMode capture_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
+
+// For calls that wait or allocate. By default they spoil a graph that any thread is capturing.
+class BesideCapture {
+ public:
+  explicit BesideCapture(CUcontext context) : scope_(context) {
+    driver().cuThreadExchangeStreamCaptureMode(&mode_);
+  }
+  ~BesideCapture() { driver().cuThreadExchangeStreamCaptureMode(&mode_); }
+
+ private:
+  InContext scope_;
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+// The stream fences at system scope first, so all its earlier work can be seen before the word.
+CUstreamBatchMemOpParams word_store(void* word, std::uint64_t value, std::size_t size = 8) {
+  CUstreamBatchMemOpParams step{};
+  step.writeValue.address = device_pointer(word);
+  if (size == 8) {
+    step.writeValue.operation = CU_STREAM_MEM_OP_WRITE_VALUE_64;
+    step.writeValue.value64 = value;
+  } else {
+    step.writeValue.operation = CU_STREAM_MEM_OP_WRITE_VALUE_32;
+    step.writeValue.value = static_cast<std::uint32_t>(value);
+  }
+  return step;
+}
+
+template <typename... Steps>
+void enqueue_steps(CUcontext context, CUstream stream, Steps... each) {
+  std::array steps{each...};
+  const InContext scope(context);
+  check(driver().cuStreamBatchMemOp_v2(stream, steps.size(), steps.data(), 0),
+        "enqueue a memory operation on a CUDA stream");
+}
+
+// The program's cudaMemcpy may otherwise return before its data is on the GPU, where a peer or one
+// of Twill's streams would then miss it. Memory that refuses the attribute is left as it is.
+void make_copies_synchronous(CUcontext context, CUdeviceptr address) {
+  const BesideCapture scope(context);
+  const unsigned on = 1;
+  driver().cuPointerSetAttribute(&on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, address);
+}
 
 class DriverStream final : public Stream {
  public:
-  DriverStream(CUcontext context, std::size_t max_pitch)
-      : context_(context), max_pitch_(max_pitch) {
-    const InContext scope(context_);
+  DriverStream(Gpu& gpu, CUcontext context, std::size_t max_pitch, bool has_memory_operations)
+      : context_(context),
+        max_pitch_(max_pitch),
+        pinned_(gpu.pin(page_.bytes())),
+        receipt_(has_memory_operations ? gpu.device_address(page_.data()) : nullptr) {
+    const BesideCapture scope(context_);
     int least = 0;
     int greatest = 0;
     check(driver().cuCtxGetStreamPriorityRange(&least, &greatest), "create a CUDA stream");
@@ -46,7 +97,7 @@ class DriverStream final : public Stream {
   DriverStream(const DriverStream&) = delete;
   DriverStream& operator=(const DriverStream&) = delete;
   ~DriverStream() override {
-    const InContext scope(context_);
+    const BesideCapture scope(context_);
     driver().cuStreamDestroy_v2(stream_);
   }
 
@@ -76,8 +127,19 @@ class DriverStream final : public Stream {
     check(driver().cuMemcpy2DAsync_v2(&shape, stream_), copying);
   }
 
+  bool store_word(void* to, const void* from, std::size_t size) override {
+    if (receipt_ == nullptr || (size != 4 && size != 8) || device_pointer(to) % size != 0)
+      return false;
+    std::uint64_t value = 0;
+    std::memcpy(&value, from, size);
+    enqueue_steps(context_, stream_, word_store(to, value, size),
+                  word_store(receipt_, ++requests_));
+    await_receipt();
+    return true;
+  }
+
   bool idle() override {
-    const InContext scope(context_);
+    const BesideCapture scope(context_);
     const CUresult result = driver().cuStreamQuery(stream_);
     if (result == CUDA_ERROR_NOT_READY) return false;
     check(result, copying);
@@ -85,15 +147,34 @@ class DriverStream final : public Stream {
   }
 
   void wait() override {
-    const InContext scope(context_);
-    check(driver().cuStreamSynchronize(stream_), copying);
+    if (receipt_ == nullptr) return synchronize();
+    enqueue_steps(context_, stream_, word_store(receipt_, ++requests_));
+    await_receipt();
   }
 
  private:
   static constexpr std::string_view copying = "copy GPU memory";
 
+  void synchronize() {
+    const BesideCapture scope(context_);
+    check(driver().cuStreamSynchronize(stream_), copying);
+  }
+
+  // Only the driver can tell a long copy from one that has failed.
+  void await_receipt() {
+    const std::atomic_ref received(*reinterpret_cast<std::uint64_t*>(page_.data()));
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
+    while (received.load(std::memory_order_acquire) != requests_) {
+      if (std::chrono::steady_clock::now() > deadline) return synchronize();
+    }
+  }
+
   CUcontext context_;
   std::size_t max_pitch_;
+  Mapping page_ = Mapping::anonymous(page_size());
+  Held pinned_;
+  std::byte* receipt_;  // Where the stream writes the number of the request that it has reached.
+  std::uint64_t requests_ = 0;
   CUstream stream_ = nullptr;
 };
 
@@ -103,6 +184,8 @@ class DriverGpu final : public Gpu {
     const std::string action = concat("use ", describe(info_));
     check(driver().cuDeviceGet(&device_, info_.ordinal), action);
     needs_flush_ = needs_rdma_flush(device_);
+    has_memory_operations_ =
+        attribute_of(device_, CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS) != 0;
     if (current_gpu() == info_.ordinal) check(driver().cuCtxGetCurrent(&context_), action);
     unsigned flags = 0;
     int primary_exists = 0;
@@ -122,8 +205,13 @@ class DriverGpu final : public Gpu {
 
   const GpuInfo& info() const override { return info_; }
 
-  std::size_t free_bytes() override {
+  void in_context(const std::function<void()>& work) override {
     const InContext scope(context_);
+    work();
+  }
+
+  std::size_t free_bytes() override {
+    const BesideCapture scope(context_);
     std::size_t free = 0;
     std::size_t total = 0;
     check(driver().cuMemGetInfo_v2(&free, &total), "measure the GPU's memory");
@@ -131,29 +219,58 @@ class DriverGpu final : public Gpu {
   }
 
   Held allocate(std::size_t size) override {
-    const InContext scope(context_);
+    const BesideCapture scope(context_);
     CUdeviceptr address = 0;
     const CUresult result = driver().cuMemAlloc_v2(&address, size);
     if (result == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
     check(result, concat("allocate ", format_bytes(size), " on the GPU"));
+    make_copies_synchronous(context_, address);
     return hold(address, driver().cuMemFree_v2);
   }
 
   Held pin(std::span<std::byte> host_memory) override {
-    const InContext scope(context_);
+    const BesideCapture scope(context_);
     check(driver().cuMemHostRegister_v2(host_memory.data(), host_memory.size(),
-                                        CU_MEMHOSTREGISTER_PORTABLE),
+                                        CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP),
           concat("pin ", format_bytes(host_memory.size()), " of host memory for the GPU"));
     return hold(static_cast<void*>(host_memory.data()), driver().cuMemHostUnregister);
   }
 
+  std::byte* device_address(void* pinned) override {
+    const InContext scope(context_);
+    CUdeviceptr address = 0;
+    check(driver().cuMemHostGetDevicePointer_v2(&address, pinned, 0), "map host memory to the GPU");
+    return std::bit_cast<std::byte*>(address);
+  }
+
   std::unique_ptr<Stream> make_stream() override {
-    return std::make_unique<DriverStream>(
-        context_, static_cast<std::size_t>(attribute_of(device_, CU_DEVICE_ATTRIBUTE_MAX_PITCH)));
+    const int max_pitch = attribute_of(device_, CU_DEVICE_ATTRIBUTE_MAX_PITCH);
+    return std::make_unique<DriverStream>(*this, context_, max_pitch, has_memory_operations_);
+  }
+
+  void enqueue_copy(ProgramStream stream, void* to, const void* from, std::size_t size) override {
+    const InContext scope(context_);
+    check(driver().cuMemcpyAsync(device_pointer(to), device_pointer(from), size, stream),
+          "enqueue a copy on the stream");
+  }
+
+  bool enqueue_store(ProgramStream stream, void* word, std::uint64_t value) override {
+    if (has_memory_operations_) enqueue_steps(context_, stream, word_store(word, value));
+    return has_memory_operations_;
+  }
+
+  bool enqueue_wait_for(ProgramStream stream, void* word, std::uint64_t value) override {
+    CUstreamBatchMemOpParams step{};
+    step.waitValue.operation = CU_STREAM_MEM_OP_WAIT_VALUE_64;
+    step.waitValue.address = device_pointer(word);
+    step.waitValue.value64 = value;
+    step.waitValue.flags = CU_STREAM_WAIT_VALUE_EQ;
+    if (has_memory_operations_) enqueue_steps(context_, stream, step);
+    return has_memory_operations_;
   }
 
   bool busy() override {
-    const InContext scope(context_);
+    const BesideCapture scope(context_);
     CUevent event = nullptr;
     if (driver().cuCtxRecordEvent == nullptr ||
         driver().cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS) {
@@ -172,20 +289,31 @@ class DriverGpu final : public Gpu {
     return unfinished;
   }
 
+  bool default_stream_is_busy() override {
+    const BesideCapture scope(context_);
+    // This fails while a stream is captured whose graph the query would spoil.
+    CUstreamCaptureStatus status{};
+    return driver().cuStreamIsCapturing(CU_STREAM_LEGACY, &status) != CUDA_SUCCESS ||
+           driver().cuStreamQuery(CU_STREAM_LEGACY) == CUDA_ERROR_NOT_READY;
+  }
+
   Residence locate(const void* address, std::size_t size) override {
     unsigned type = 0;
     int ordinal = 0;
     CUdeviceptr start = 0;
     std::size_t extent = 0;
+    unsigned synchronous = 0;
     std::array names{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
-                     CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
-    std::array<void*, names.size()> values{&type, &ordinal, &start, &extent};
+                     CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+                     CU_POINTER_ATTRIBUTE_SYNC_MEMOPS};
+    std::array<void*, names.size()> values{&type, &ordinal, &start, &extent, &synchronous};
     const CUdeviceptr pointer = device_pointer(address);
     const InContext scope(context_);
     // Unlike its singular form, this succeeds on memory that CUDA does not know.
     check(driver().cuPointerGetAttributes(names.size(), names.data(), values.data(), pointer),
           "tell whether a buffer is in GPU memory");
     if (type == CU_MEMORYTYPE_DEVICE) {
+      if (synchronous == 0) make_copies_synchronous(context_, pointer);
       return ordinal == info_.ordinal ? Residence::this_gpu : Residence::other_gpu;
     }
     const bool whole = pointer >= start && size <= extent && pointer - start <= extent - size;
@@ -193,7 +321,7 @@ class DriverGpu final : public Gpu {
   }
 
   IpcHandle export_allocation(const Held& allocation) override {
-    const InContext scope(context_);
+    const BesideCapture scope(context_);
     CUipcMemHandle handle{};
     check(driver().cuIpcGetMemHandle(&handle, device_pointer(allocation.get())),
           "share GPU memory");
@@ -201,28 +329,34 @@ class DriverGpu final : public Gpu {
   }
 
   Held import_allocation(const IpcHandle& handle) override {
-    const InContext scope(context_);
+    const BesideCapture scope(context_);
     CUdeviceptr address = 0;
     check(driver().cuIpcOpenMemHandle_v2(&address, std::bit_cast<CUipcMemHandle>(handle),
                                          CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS),
           "map a peer's GPU memory");
+    make_copies_synchronous(context_, address);
     return hold(address, driver().cuIpcCloseMemHandle);
   }
 
-  void prepare_for_rdma(const Held& allocation) override {
-    const InContext scope(context_);
-    const unsigned on = 1;
-    check(driver().cuPointerSetAttribute(&on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS,
-                                         device_pointer(allocation.get())),
-          "prepare GPU memory for RDMA");
+  bool has_atomics_on(const char* pci_address) override {
+    CUdevice other = 0;
+    if (driver().cuDeviceGetByPCIBusId(&other, pci_address) != CUDA_SUCCESS) return false;
+    int supported = other == device_ ? 1 : 0;
+    if (other != device_) {
+      driver().cuDeviceGetP2PAttribute(&supported, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED,
+                                       device_, other);
+    }
+    return supported != 0;
   }
 
   void flush_rdma_writes() override {
     if (!needs_flush_) return;
-    const InContext scope(context_);
-    check(driver().cuFlushGPUDirectRDMAWrites(CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX,
-                                              CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_OWNER),
-          "flush remote writes to the GPU");
+    const BesideCapture scope(context_);
+    const CUresult result =
+        driver().cuFlushGPUDirectRDMAWrites(CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX,
+                                            CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_OWNER);
+    // A barrier in an exit handler comes here too, when no kernel is left to see the writes.
+    if (result != CUDA_ERROR_DEINITIALIZED) check(result, "flush remote writes to the GPU");
   }
 
  private:
@@ -230,7 +364,7 @@ class DriverGpu final : public Gpu {
   template <typename Address>
   Held hold(Address address, CUresult (*release)(Address)) {
     return {std::bit_cast<std::byte*>(address), [context = context_, address, release](std::byte*) {
-              const InContext scope(context);
+              const BesideCapture scope(context);
               release(address);
             }};
   }
@@ -240,6 +374,7 @@ class DriverGpu final : public Gpu {
   CUcontext context_ = nullptr;
   bool holds_primary_ = false;
   bool needs_flush_ = true;
+  bool has_memory_operations_ = false;
 };
 
 }  // namespace

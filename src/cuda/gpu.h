@@ -11,7 +11,12 @@
 
 #include "cuda/inventory.h"
 
+struct CUstream_st;
+
 namespace twill::cuda {
+
+// One of the program's streams. Null is the legacy default stream.
+using ProgramStream = CUstream_st*;
 
 // Memory that is allocated, mapped or pinned until this is destroyed, which the Gpu must outlive.
 // Destroying one waits for running kernels.
@@ -40,6 +45,9 @@ class Stream {
   virtual void copy(void* to, const void* from, std::size_t size) = 0;
   // Only between pinned and device memory.
   virtual void copy_rows(void* to, const void* from, const Rows& rows) = 0;
+  // Copies an aligned word of 4 or 8 bytes from host memory and waits, in one driver call. False if
+  // it is no such word, or the GPU cannot.
+  virtual bool store_word(void* to, const void* from, std::size_t size) = 0;
   virtual bool idle() = 0;
   virtual void wait() = 0;
 };
@@ -53,25 +61,41 @@ class Gpu {
   virtual ~Gpu() = default;
 
   virtual const GpuInfo& info() const = 0;
+  // Runs `work` with the GPU's context current. That spares this object's calls their own switch.
+  virtual void in_context(const std::function<void()>& work) = 0;
+
   virtual std::size_t free_bytes() = 0;
-  // Null if the GPU has too little memory.
+  // Null if the GPU has too little memory. A cudaMemcpy to it has finished when it returns.
   virtual Held allocate(std::size_t size) = 0;
   virtual Held pin(std::span<std::byte> host_memory) = 0;
+  // Where kernels reach pinned memory.
+  virtual std::byte* device_address(void* pinned) = 0;
   virtual std::unique_ptr<Stream> make_stream() = 0;
+
+  // These do not wait, and can be captured in a graph. The last two return false if the GPU has no
+  // stream memory operations.
+  virtual void enqueue_copy(ProgramStream stream, void* to, const void* from, std::size_t size) = 0;
+  virtual bool enqueue_store(ProgramStream stream, void* word, std::uint64_t value) = 0;
+  virtual bool enqueue_wait_for(ProgramStream stream, void* word, std::uint64_t value) = 0;
 
   // Whether the program has work under way. Drivers before CUDA 12.5 cannot tell for non-blocking
   // streams.
   virtual bool busy() = 0;
 
-  // Host memory counts as pinned only if all `size` bytes are.
+  // The same for the default stream and those that synchronise with it. It takes no time.
+  virtual bool default_stream_is_busy() = 0;
+
+  // Host memory counts as pinned only if all `size` bytes are. On device memory it also completes
+  // the program's cudaMemcpy calls, and has later ones complete before they return.
   virtual Residence locate(const void* address, std::size_t size) = 0;
 
   virtual IpcHandle export_allocation(const Held& allocation) = 0;
   // Maps another process's allocation, which must not be freed before the mapping is.
   virtual Held import_allocation(const IpcHandle& handle) = 0;
 
-  // Has the program's own synchronous copies finish before an adapter can touch their data.
-  virtual void prepare_for_rdma(const Held& allocation) = 0;
+  // Whether a kernel's atomics work on the memory of the GPU at that PCI address.
+  virtual bool has_atomics_on(const char* pci_address) = 0;
+
   // Makes what adapters have written so far visible to kernels and copies.
   virtual void flush_rdma_writes() = 0;
 };

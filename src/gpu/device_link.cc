@@ -161,7 +161,8 @@ void DeviceLink::get(const Transfer& transfer, std::byte* to) {
                     transfer.mode);
   if (!transfer.local_on_device) return;
   if (transfer.mode == comm::Mode::blocking) return gpu_.flush_rdma_writes();
-  has_read_into_gpu_ = true;
+  const std::scoped_lock lock(gets_mutex_);
+  unflushed_gets_[&transfer.context] = ++gets_;
 }
 
 template <typename Byte, typename Short, typename Long>
@@ -236,9 +237,17 @@ void DeviceLink::return_lane(const Transfer& transfer, unsigned lane) {
 }
 
 void DeviceLink::complete(comm::Context& context) {
-  if (!has_read_into_gpu_) return;
+  if (!gpudirect_) return;
+  std::unique_lock lock(gets_mutex_);
+  if (!unflushed_gets_.contains(&context)) return;
+  const std::uint64_t covered = gets_;
+  lock.unlock();
   comm::remote::quiet(workers_, context);
   gpu_.flush_rdma_writes();
+  lock.lock();
+  // Another thread may have started a get meanwhile.
+  const auto latest = unflushed_gets_.find(&context);
+  if (latest != unflushed_gets_.end() && latest->second <= covered) unflushed_gets_.erase(latest);
 }
 
 void DeviceLink::acquire() {

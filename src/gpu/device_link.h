@@ -6,7 +6,7 @@
 #pragma once
 
 #include <array>
-#include <atomic>
+#include <map>
 #include <mutex>
 #include <optional>
 
@@ -37,6 +37,8 @@ class DeviceLink {
     bool local_on_device;
   };
 
+  bool has_gpudirect() const { return gpudirect_; }
+
   void put(const Transfer& transfer, const std::byte* from);
   void get(const Transfer& transfer, std::byte* to);
 
@@ -65,7 +67,10 @@ class DeviceLink {
   cuda::Copier& copier_;
   int my_pe_;
   bool gpudirect_;
-  std::atomic<bool> has_read_into_gpu_{false};
+  // The contexts whose gets the adapter may still be writing to the GPU, with the latest's number.
+  std::map<const comm::Context*, std::uint64_t> unflushed_gets_;
+  std::uint64_t gets_ = 0;
+  std::mutex gets_mutex_;
   std::array<std::mutex, StagingLayout::own_lanes> own_lanes_;
 };
 

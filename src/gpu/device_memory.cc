@@ -72,21 +72,24 @@ void DeviceMemory::allocate_heap(std::size_t size) {
   }
   const auto start = reinterpret_cast<std::uintptr_t>(held_->allocation.get());
   heap_ = {held_->allocation.get() + (round_up(start, device_heap_alignment) - start), size};
+  copier().remember(heap_);
 }
 
 std::span<std::byte> DeviceMemory::heap_pages() const {
   return {heap_.data(), round_up(heap_.size(), gpu_page)};
 }
 
-std::span<std::byte> DeviceMemory::pin_staging(std::size_t size) {
-  held_->staging = Mapping::anonymous(size);
-  held_->pinned_staging = gpu().pin(held_->staging.bytes());
-  return held_->staging.bytes();
+std::span<std::byte> DeviceMemory::pin(std::size_t size) {
+  const std::span bytes = held_->host_memory.emplace_back(Mapping::anonymous(size)).bytes();
+  held_->pins.push_back(gpu().pin(bytes));
+  return bytes;
 }
 
 DeviceMemory::Card DeviceMemory::card() const {
-  return {gpu().export_allocation(held_->allocation),
-          static_cast<std::size_t>(heap_.data() - held_->allocation.get())};
+  Card card{gpu().export_allocation(held_->allocation),
+            static_cast<std::size_t>(heap_.data() - held_->allocation.get())};
+  gpu().info().pci_address.copy(card.pci_address.data(), card.pci_address.size() - 1);
+  return card;
 }
 
 MappedDeviceHeap DeviceMemory::own_mapping() const {
@@ -95,6 +98,7 @@ MappedDeviceHeap DeviceMemory::own_mapping() const {
 
 MappedDeviceHeap DeviceMemory::map_neighbour(int pe, const Card& card) {
   const cuda::Held& mapping = held_->imports.emplace_back(gpu().import_allocation(card.handle));
+  copier().remember({mapping.get() + card.heap_offset, heap_.size()});
   imported_pes_.push_back(pe);
   ++importers_of(node_, pe).count;
   return {mapping.get() + card.heap_offset, node_.area(shm::Area::device, pe)};

@@ -22,6 +22,7 @@ class DeviceMemory {
   struct Card {
     cuda::IpcHandle handle{};
     std::size_t heap_offset = 0;
+    std::array<char, 32> pci_address{};
   };
 
   DeviceMemory(const shm::Node& node, int my_pe, const cuda::GpuInfo& gpu);
@@ -36,8 +37,8 @@ class DeviceMemory {
   std::span<std::byte> heap() const { return heap_; }
   // The heap, rounded up to whole pages of the GPU's.
   std::span<std::byte> heap_pages() const;
-  void prepare_for_rdma() { gpu().prepare_for_rdma(held_->allocation); }
-  std::span<std::byte> pin_staging(std::size_t size);
+  // Zeroed host memory that lasts as long as the heap.
+  std::span<std::byte> pin(std::size_t size);
 
   Card card() const;
   MappedDeviceHeap own_mapping() const;
@@ -49,8 +50,8 @@ class DeviceMemory {
     std::unique_ptr<cuda::Gpu> gpu;
     cuda::Held allocation;
     std::unique_ptr<cuda::Copier> copier;
-    Mapping staging;
-    cuda::Held pinned_staging;
+    std::vector<Mapping> host_memory;
+    std::vector<cuda::Held> pins;
     std::vector<cuda::Held> imports;
   };
 

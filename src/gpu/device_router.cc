@@ -1,28 +1,9 @@
 #include "gpu/device_router.h"
 
-#include <pthread.h>
+#include "gpu/kernel_service.h"
 
 namespace twill::gpu {
 namespace {
-
-// Most short buffers lie on the stack, and this is far quicker than asking the driver.
-bool is_on_own_stack(const void* address) {
-  thread_local const std::span<std::byte> stack = [] {
-    void* lowest = nullptr;
-    std::size_t size = 0;
-    pthread_attr_t attributes;
-    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
-      pthread_attr_getstack(&attributes, &lowest, &size);
-      pthread_attr_destroy(&attributes);
-    }
-    return std::span(static_cast<std::byte*>(lowest), size);
-  }();
-  // With no limit on its size, the main stack's range takes in whatever is mapped below it later.
-  const auto* const frame = static_cast<const std::byte*>(__builtin_frame_address(0));
-  const std::less<const void*> below;
-  return !below(frame, stack.data()) && below(frame, address) &&
-         below(address, stack.data() + stack.size());
-}
 
 // Nothing if the blocks run backwards or overlap.
 std::optional<cuda::Rows> rows_of(const comm::Blocks& blocks) {
@@ -51,7 +32,7 @@ void in_packs(const cuda::Rows& rows, const Move& move) {
 
 bool DeviceRouter::is_device(const void* local) {
   if (const auto at = router_.node().segments().locate(local)) return at->on_device();
-  return !is_on_own_stack(local) && cuda::on_device(gpu_.locate(local, 1));
+  return cuda::on_device(copier_.locate(local, 1));
 }
 
 void* DeviceRouter::pointer(std::size_t offset, int pe) {
@@ -137,6 +118,7 @@ void DeviceRouter::zero(void* device, std::size_t size) { copier_.zero(device, s
 
 void DeviceRouter::complete(comm::Context& context) {
   copier_.finish();
+  if (KernelService* const kernels = kernels_.load(std::memory_order_acquire)) kernels->drain();
   if (link_ != nullptr) link_->complete(context);
 }
 

@@ -8,12 +8,17 @@
 
 namespace twill::gpu {
 
+class KernelService;
+
 class DeviceRouter final : public comm::DevicePath {
  public:
   // `heaps` has an entry for each PE. `link` is null in a job that needs no fabric.
-  DeviceRouter(const comm::Router& router, cuda::Gpu& gpu, cuda::Copier& copier,
+  DeviceRouter(const comm::Router& router, cuda::Copier& copier,
                SparseTable<MappedDeviceHeap> heaps, DeviceLink* link)
-      : router_(router), gpu_(gpu), copier_(copier), heaps_(std::move(heaps)), link_(link) {}
+      : router_(router), copier_(copier), heaps_(std::move(heaps)), link_(link) {}
+
+  // From now on the host's quiet also completes what kernels have requested.
+  void complete_also(KernelService& kernels) { kernels_ = &kernels; }
 
   bool is_device(const void* local) override;
   void put(comm::Context& context, Location to, const void* from, std::size_t size, int pe,
@@ -38,10 +43,10 @@ class DeviceRouter final : public comm::DevicePath {
   void copy_mapped(void* to, const void* from, std::size_t size, comm::Mode mode);
 
   const comm::Router& router_;
-  cuda::Gpu& gpu_;
   cuda::Copier& copier_;
   SparseTable<MappedDeviceHeap> heaps_;
   DeviceLink* link_;
+  std::atomic<KernelService*> kernels_{nullptr};
 };
 
 }  // namespace twill::gpu

@@ -5,8 +5,12 @@
 #include "gpu/device_memory.h"
 #include "gpu/device_router.h"
 #include "gpu/device_server.h"
+#include "gpu/kernel_modules.h"
+#include "gpu/kernel_service.h"
+#include "gpu/stream_operations.h"
 #include "memory/allocator.h"
 #include "runtime/agreement.h"
+#include "runtime/lifecycle.h"
 
 namespace twill::runtime {
 namespace {
@@ -19,7 +23,8 @@ constexpr std::size_t largest_default_size = 1024 * mebibyte;
 
 // Opening the fabric for GPU memory changes how it moves host memory too, so it takes a sign.
 bool expects_device_heap(const Options& options) {
-  return options.heap_kind == HeapKind::cuda || options.device_symmetric_size;
+  return options.heap_kind == HeapKind::cuda || options.device_symmetric_size ||
+         announced_gpu_use != GpuUse::unannounced;
 }
 
 std::optional<std::uint64_t> requested_size(const Options& options) {
@@ -60,13 +65,16 @@ class CudaHeap final : public DeviceHeap {
     };
     if (refused(attempt_on_all_pes(Job::join(), open_gpu, default_size, std::ranges::min)))
       return false;
+    // The driver has registered an exit handler, in which it shuts down.
+    renew_exit_handler();
     const std::size_t size = requested_size(paths_.job_map.options).value_or(default_size);
+    const std::size_t extra = announced_gpu_use == GpuUse::kernels ? control_size() : 0;
     return !refused(attempt_on_all_pes(Job::join(), [&] {
-      if (size > max_segment_size) {
+      if (size > max_segment_size - extra) {
         throw Error(concat("a heap holds at most ", format_bytes(max_segment_size), ".\nLower ",
                            device_size_variable(), "."));
       }
-      memory_->allocate_heap(round_up(size, Allocator::granule));
+      memory_->allocate_heap(round_up(size, Allocator::granule) + extra);
     }));
   }
 
@@ -75,8 +83,7 @@ class CudaHeap final : public DeviceHeap {
     SparseTable<gpu::MappedDeviceHeap> heaps = map_neighbours();
     if (!all_neighbours_mapped_ && !paths_.workers) add_fabric(paths_, many_threads);
     if (paths_.workers) open_link();
-    router_.emplace(router, memory_->gpu(), memory_->copier(), std::move(heaps),
-                    link_ ? &*link_ : nullptr);
+    router_.emplace(router, memory_->copier(), std::move(heaps), link_ ? &*link_ : nullptr);
   }
 
   comm::DevicePath& path() override { return *router_; }
@@ -97,12 +104,51 @@ class CudaHeap final : public DeviceHeap {
                   '\n');
   }
 
+  bool start_kernels(Heap& heap) override {
+    auto* const control =
+        static_cast<std::byte*>(heap.allocate(control_size(), 0, Heap::Fill::zeros));
+    if (control == nullptr) return false;
+    char lacks_atomics = has_gpu_atomics_ ? 0 : 1;
+    attempt_on_all_pes(
+        Job::join(), [] {}, lacks_atomics, std::ranges::max);
+    const auto start = [&] {
+      const JobMap& job_map = paths_.job_map;
+      kernels_.emplace(
+          *memory_, *router_, link_ ? &*link_ : nullptr, paths_.workers.get(),
+          gpu::KernelService::Job{.my_pe = me_,
+                                  .n_pes = Job::join().size(),
+                                  .node_pe = static_cast<int>(job_map.rank_on_host),
+                                  .node_pes = static_cast<int>(job_map.neighbours.size()),
+                                  .has_gpu_atomics = lacks_atomics == 0},
+          control);
+      gpu::publish_to_modules(memory_->gpu(), kernels_->state());
+    };
+    if (refused(attempt_on_all_pes(Job::join(), start), "prepare for kernels")) {
+      stop();
+      kernels_.reset();
+      heap.release(control);
+      return false;
+    }
+    router_->complete_also(*kernels_);
+    streams_.emplace(memory_->gpu(), *router_, kernels_->state());
+    return true;
+  }
+
+  gpu::StreamOperations* streams() override { return streams_ ? &*streams_ : nullptr; }
+
+  void stop() override {
+    gpu::withdraw_from_modules();
+    if (kernels_) kernels_->stop();
+  }
+
  private:
+  static std::size_t control_size() { return gpu::KernelService::control_size(Job::join().size()); }
+
   // The report is out before any PE can end the job.
-  bool refused(const Attempt& attempt) const {
+  bool refused(const Attempt& attempt, const char* action = "make a heap in GPU memory") const {
     if (!attempt.first_failed) return false;
     if (attempt.first_failed == me_) {
-      report(comm::in_current_call("cannot make a heap in GPU memory: " + attempt.cause));
+      report(comm::in_current_call(concat("cannot ", action, ": ", attempt.cause)));
     }
     Job::join().barrier();
     return true;
@@ -121,16 +167,20 @@ class CudaHeap final : public DeviceHeap {
     const Attempt imports = attempt_on_all_pes(Job::join(), [&] {
       if (!exports.cause.empty()) throw Error(exports.cause);
       std::string cause;
+      int with_atomics = 1;
       for (const int pe : job_map.neighbours) {
         const auto index = static_cast<std::size_t>(pe);
         if (pe == me_ || exports.first_failed) continue;
         try {
-          heaps[index] = memory_->map_neighbour(pe, cards.as<gpu::DeviceMemory::Card>()[index]);
+          const auto& theirs = cards.as<gpu::DeviceMemory::Card>()[index];
+          heaps[index] = memory_->map_neighbour(pe, theirs);
+          if (memory_->gpu().has_atomics_on(theirs.pci_address.data())) ++with_atomics;
         } catch (const Error& error) {
           cause = error.what();
         }
       }
       if (!cause.empty()) throw Error(cause);
+      has_gpu_atomics_ = with_atomics == job_map.hosts.pes();
     });
     all_neighbours_mapped_ = !imports.first_failed;
     if (imports.first_failed == me_) {
@@ -145,7 +195,7 @@ class CudaHeap final : public DeviceHeap {
     comm::Workers& workers = *paths_.workers;
     Segments& segments = paths_.node->segments();
     SharedBytes staging = paths_.tables.cards_of_all_pes(Job::join(), [&] {
-      segments.set(SegmentId::staging, memory_->pin_staging(gpu::StagingLayout::size));
+      segments.set(SegmentId::staging, memory_->pin(gpu::StagingLayout::size));
       server_.emplace(memory_->gpu(), memory_->copier(), memory_->own_mapping(),
                       memory_->heap().size(), segments.address({SegmentId::staging, 0}));
       workers.network().set_device_server(&*server_);
@@ -192,20 +242,28 @@ class CudaHeap final : public DeviceHeap {
     }
     if (const auto obstacle = fabric::why_no_device_memory(choice)) throw Error(*obstacle);
     if (!gpu.gpudirect) throw Error(cuda::describe(gpu) + " does not support GPUDirect RDMA.");
-    memory_->prepare_for_rdma();
-    return comm::with_lock(paths_.workers->shared(), [&](net::Worker& worker) {
-      return fabric::register_device_memory(worker.endpoint(), memory_->heap_pages(), gpu.ordinal);
+    fabric::Region region;
+    // libfabric asks the driver for a dmabuf, in whatever context is current.
+    memory_->gpu().in_context([&] {
+      region = comm::with_lock(paths_.workers->shared(), [&](net::Worker& worker) {
+        return fabric::register_device_memory(worker.endpoint(), memory_->heap_pages(),
+                                              gpu.ordinal);
+      });
     });
+    return region;
   }
 
   Paths& paths_;
   int me_;
   bool all_neighbours_mapped_ = true;
   bool gpudirect_ = false;
+  bool has_gpu_atomics_ = Job::join().size() == 1;  // On the heap of every PE of the job.
   std::optional<gpu::DeviceMemory> memory_;
   std::optional<gpu::DeviceHeapServer> server_;
   std::optional<gpu::DeviceLink> link_;
   std::optional<gpu::DeviceRouter> router_;
+  std::optional<gpu::KernelService> kernels_;
+  std::optional<gpu::StreamOperations> streams_;
 };
 
 }  // namespace

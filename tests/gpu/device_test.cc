@@ -228,6 +228,22 @@ TEST_F(Device, CollectivesCrossHeaps) {
   }
 }
 
+// Unless it is told otherwise, the driver returns from such a copy before the data has arrived.
+TEST_F(Device, SeesWhatCudaMemcpyHasJustCopied) {
+  const Array remote(Memory::device_heap, 100);
+  const Array local(Memory::cuda_malloc, 100);
+  Longs back(100);
+  for (const Array* const array : {&remote, &local}) {
+    const Longs mine = series(100, me(), ++round);
+    CUDA(cuMemcpy, device_pointer(array->at()), device_pointer(mine.data()), 100 * sizeof(long));
+    if (array == &local) shmem_long_put(remote.at(), local.at(), 100, me());
+    shmem_barrier_all();
+    shmem_long_get(back.data(), remote.at(), 100, right());
+    EXPECT_EQ(back, series(100, right(), round));
+    shmem_barrier_all();
+  }
+}
+
 TEST_F(Device, ReallocKeepsDataOnTheGpu) {
   void* const block = shmem_malloc_with_hints(1000 * sizeof(long), SHMEMX_MALLOC_DEVICE);
   const Array obstacle(Memory::device_heap, 1);
@@ -277,6 +293,27 @@ TEST_F(Device, MoreThreadsThanStagingLanesTransferAtOnce) {
   shmem_barrier_all();
   EXPECT_TRUE(back == mine);
   EXPECT_TRUE(remote.read(mine.size()) == series(mine.size(), left()));
+}
+
+using StandinCalls = Device;
+
+TEST_F(StandinCalls, AreThreeForAWordToAMappedHeap) {
+  const Array remote(Memory::device_heap, 1);
+  const int pe = shmem_ptr(remote.at(), right()) != nullptr ? right() : me();
+  const auto expect_three_for = [&](long value, const auto& put) {
+    const std::size_t before = DRIVER(standin_calls)();
+    put();
+    EXPECT_LE(DRIVER(standin_calls)() - before, 3U);
+    shmem_barrier_all();
+    EXPECT_EQ(shmem_long_g(remote.at(), pe), value);
+    shmem_barrier_all();
+  };
+  expect_three_for(7, [&] { shmem_long_p(remote.at(), 7, pe); });
+  for (const Memory kind : {Memory::host_heap, Memory::pageable, Memory::pinned}) {
+    const Array local(kind, 1);
+    local.write({++round});
+    expect_three_for(round, [&] { shmem_long_put(remote.at(), local.at(), 1, pe); });
+  }
 }
 
 using StandinKernel = Device;
@@ -348,6 +385,7 @@ TEST_F(StandinGpudirect, WaitsAndReadsFlush) {
   EXPECT_TRUE(flushes([&] { shmem_long_get(local.at(), remote.at(), long_count, far); }));
   shmem_long_get_nbi(local.at(), remote.at(), long_count, far);
   EXPECT_TRUE(flushes(shmem_quiet));
+  EXPECT_FALSE(flushes(shmem_quiet));
   EXPECT_TRUE(flushes(shmem_barrier_all));
 }
 

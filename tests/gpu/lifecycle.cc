@@ -2,11 +2,14 @@
 // Takes the steps in order, for the tests of how a device heap starts and ends.
 #include <shmemx.h>
 
+#include <atomic>
 #include <cstdio>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string_view>
+#include <thread>
 #include <vector>
 
 #include "cuda_calls.h"
@@ -37,6 +40,46 @@ void exchange() {
   shmem_free(block);
 }
 
+// PE 0 exits at once, and the others read its device heap a little later.
+void leave_early() {
+  auto* const word =
+      static_cast<long*>(shmem_malloc_with_hints(sizeof(long), SHMEMX_MALLOC_DEVICE));
+  shmem_long_p(word, 42, shmem_my_pe());
+  shmem_barrier_all();
+  if (shmem_my_pe() == 0) return;
+  std::this_thread::sleep_for(std::chrono::milliseconds(300));
+  std::printf("read %ld\n", shmem_long_g(word, 0));
+}
+
+// Makes the device heap while another thread puts from memory that is in no segment.
+void exchange_under_traffic() {
+  static long inbox = 0;
+  std::atomic<bool> done = false;
+  const auto sent = std::make_unique<long>(0);
+  const int next = (shmem_my_pe() + 1) % shmem_n_pes();
+  std::thread sender([&] {
+    shmem_ctx_t context = SHMEM_CTX_INVALID;
+    shmem_ctx_create(0, &context);
+    do {
+      ++*sent;
+      shmem_ctx_long_put(context, &inbox, sent.get(), 1, next);
+      shmem_ctx_quiet(context);
+      if (shmem_addr_accessible(sent.get(), next) != 0) std::abort();
+    } while (!done);
+    shmem_ctx_destroy(context);
+  });
+  exchange();
+  done = true;
+  sender.join();
+  if (shmem_long_g(&inbox, next) != *sent) throw std::runtime_error("a put was lost");
+}
+
+void init_for(int requested) {
+  int provided = 0;
+  shmem_init_thread(requested, &provided);
+  std::printf("provided %#x\n", provided);
+}
+
 void report_context() {
   CUdevice device = 0;
   if (current_context() == nullptr) {
@@ -54,7 +97,13 @@ int main(int argc, char** argv) {
   const std::map<std::string_view, std::function<void()>> steps{
       {"init", shmem_init},
       {"finalize", shmem_finalize},
+      {"init-threads", [] { init_for(SHMEM_THREAD_MULTIPLE); }},
+      {"init-gpu",
+       [] { init_for(SHMEM_THREAD_FUNNELED | SHMEM_DEVICE_HOST_INIT | SHMEM_DEVICE_KERNEL_INIT); }},
       {"exchange", exchange},
+      {"exchange-under-traffic", exchange_under_traffic},
+      {"leave-early", leave_early},
+      {"stream-barrier", [] { shmemx_barrier_all_on_stream(nullptr); }},
       {"context", report_context},
       {"select-gpu-1", [&] { own_context.emplace(1); }},
       {"start-kernel",

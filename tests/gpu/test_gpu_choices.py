@@ -132,6 +132,31 @@ class StartAndEnd(Case):
     def test_exit_without_finalize(self):
         self.assert_exchanged(run("init exchange", support.TCP))
 
+    def test_an_exiting_pe_serves_before_the_driver_shuts_down(self):
+        self.assertEqual(run("init leave-early", support.TCP).check().stdout, "read 42\n")
+
+    def test_choosing_a_gpu_first_leaves_globals_shared(self):
+        result = run(f"select-gpu-1 {USUAL}", {"STANDIN_GPUS": 2, **INFO})
+        self.assert_exchanged(result, gpus=(1, 1))
+        self.assertRegex(result.stdout, r"provider: none")
+        self.assertEqual(result.stderr, "")
+
+    def test_a_heap_made_under_traffic(self):
+        self.assert_exchanged(run("init-threads exchange-under-traffic finalize", support.TCP))
+
+    def test_init_provides_the_gpu_bits_that_hold(self):
+        for gpus, provided in ((1, "0x301"), (0, "0x1")):
+            with self.subTest(gpus=gpus):
+                result = run("init-gpu finalize init-gpu finalize", {"STANDIN_GPUS": gpus}).check()
+                self.assertEqual(result.stdout, f"provided {provided}\n" * 4)
+
+    def test_streams_say_what_they_lack(self):
+        for init, remedy in (("init", "Add SHMEM_DEVICE_KERN"), ("init-gpu", "Include shmemg.h")):
+            with self.subTest(init):
+                result = run(f"{init} stream-barrier", pes=1)
+                self.assertEqual(result.returncode, 1, result)
+                self.assert_said_once(result, f"shmemx_barrier_all_on_stream: .*\n +{remedy}")
+
 
 class Paths(Case):
     def test_ipc_needs_no_notice(self):
@@ -200,6 +225,10 @@ class OtherPaths(ApiTestCase):
     def test_a_node_without_ipc(self):
         env = {**driver(), "STANDIN_IPC": 0, "SHMEM_OFI_PROVIDER": "tcp"}
         self.run_here(2, device_tests(), env)
+
+    def test_a_gpu_without_stream_memory_operations(self):
+        tests = device_tests(select="Device.Puts*:Device.Fetches*")
+        self.run_here(2, tests, {**driver(), "STANDIN_MEMOPS": 0})
 
     def test_ipc_between_gpus(self):
         self.run_here(2, device_tests(), {**driver(), "STANDIN_GPUS": 2})

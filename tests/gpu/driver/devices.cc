@@ -1,5 +1,6 @@
 // The stand-in's GPUs and contexts.
 #include <array>
+#include <condition_variable>
 #include <cstdio>
 #include <cstdlib>
 #include <utility>
@@ -12,7 +13,12 @@ namespace {
 // Not a vector: exit handlers call the driver after thread-local objects are destroyed.
 thread_local std::array<CUcontext, 16> context_stack;
 thread_local std::size_t context_depth = 0;
-thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+
+void idle_until(const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait(lock, stop, [] { return false; });
+}
 
 template <typename Body>
 CUresult on_device(CUdevice device, const Body& body) {
@@ -31,6 +37,7 @@ const char* error_name(CUresult result) {
   case name:               \
     return #name;
     STANDIN_NAME(CUDA_ERROR_CONTEXT_IS_DESTROYED)
+    STANDIN_NAME(CUDA_ERROR_DEINITIALIZED)
     STANDIN_NAME(CUDA_ERROR_INVALID_CONTEXT)
     STANDIN_NAME(CUDA_ERROR_INVALID_DEVICE)
     STANDIN_NAME(CUDA_ERROR_INVALID_HANDLE)
@@ -92,6 +99,10 @@ CUresult cuInit(unsigned flags) {
   if (flags != 0) return CUDA_ERROR_INVALID_VALUE;
   if (count == 0) return CUDA_ERROR_NO_DEVICE;
   if (std::exchange(state().initialized, true)) return CUDA_SUCCESS;
+  std::atexit([] {
+    const std::scoped_lock at_exit(state().mutex);
+    state().shut_down = true;
+  });
   for (CUdevice device = 0; device < count; ++device) {
     CUctx_st& context = state().primary_contexts.emplace_back();
     context.device = device;
@@ -122,6 +133,22 @@ CUresult cuDeviceGetPCIBusId(char* address, int size, CUdevice device) {
   });
 }
 
+CUresult cuDeviceGetByPCIBusId(CUdevice* device, const char* address) {
+  unsigned bus = 0;
+  if (std::sscanf(address, "0000:%x:00.0", &bus) != 1) return CUDA_ERROR_INVALID_VALUE;
+  return cuDeviceGet(device, static_cast<int>(bus) - 0xA0);
+}
+
+CUresult cuDeviceGetP2PAttribute(int* value, CUdevice_P2PAttribute attribute, CUdevice from,
+                                 CUdevice to) {
+  return on_device(to, [&](CUctx_st&) {
+    if (from == to) return CUDA_ERROR_INVALID_DEVICE;
+    if (attribute != CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED)
+      return CUDA_ERROR_INVALID_VALUE;
+    return give(value, setting("STANDIN_PEER_ATOMICS", 1));
+  });
+}
+
 CUresult cuDeviceTotalMem(std::size_t* bytes, CUdevice device) {
   return on_device(device, [&](CUctx_st&) { return give(bytes, gpu_memory()); });
 }
@@ -133,6 +160,8 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
         return give(value, max_pitch);
       case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED:
         return give(value, setting("STANDIN_RDMA", 1));
+      case CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS:
+        return give(value, setting("STANDIN_MEMOPS", 1));
       case CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED:
         return give(value, setting("STANDIN_DMABUF", 1));
       case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING:
@@ -154,7 +183,7 @@ CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* activ
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* retained, CUdevice device) {
   return on_device(device, [&](CUctx_st& context) {
-    ++context.references;
+    if (context.references++ == 0) context.thread = std::jthread(idle_until);
     return give(retained, &context);
   });
 }
@@ -162,7 +191,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* retained, CUdevice device) {
 CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
   return on_device(device, [&](CUctx_st& context) {
     if (context.references == 0) return CUDA_ERROR_INVALID_CONTEXT;
-    --context.references;
+    if (--context.references == 0) context.thread = {};
     return CUDA_SUCCESS;
   });
 }
@@ -201,6 +230,7 @@ CUresult cuCtxGetDevice(CUdevice* device) {
 }
 
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  ++calls;
   std::swap(*mode, capture_mode);
   return CUDA_SUCCESS;
 }
@@ -212,6 +242,13 @@ CUresult cuFlushGPUDirectRDMAWrites(CUflushGPUDirectRDMAWritesTarget /*target*/,
     ++state().rdma_flushes;
     return CUDA_SUCCESS;
   });
+}
+
+std::size_t standin_calls() { return calls; }
+
+std::size_t standin_streams() {
+  const std::scoped_lock lock(state().mutex);
+  return state().streams.size();
 }
 
 std::size_t standin_rdma_flushes() {

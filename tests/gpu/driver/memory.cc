@@ -52,8 +52,9 @@ std::byte* map(int fd, std::size_t size, int protection) {
 Range& add(const Range& range) { return state().ranges.emplace(range.start, range).first->second; }
 
 Range& map_device_file(Kind kind, int fd, std::size_t size, CUdevice device) {
-  std::byte* const start = map(-1, alignment + size, PROT_NONE) + alignment;
   std::byte* const view = map(fd, alignment + size, PROT_READ | PROT_WRITE) + alignment;
+  std::byte* const start =
+      state().open_to_cpu ? view : map(-1, alignment + size, PROT_NONE) + alignment;
   return add({kind, std::bit_cast<CUdeviceptr>(start), size, view, current_context(), device, fd});
 }
 
@@ -79,7 +80,8 @@ CUresult release(Kind kind, CUdeviceptr start, const char* name) {
     const Range& range = found->second;
     if (range.on_device()) {
       munmap(std::bit_cast<std::byte*>(start) - alignment, alignment + range.size);
-      munmap(range.view - alignment, alignment + range.size);
+      if (range.view != std::bit_cast<std::byte*>(start))
+        munmap(range.view - alignment, alignment + range.size);
       close(range.fd);
     } else if (kind == Kind::host_allocated) {
       munmap(range.view, range.size);
@@ -114,6 +116,8 @@ CUresult read_attribute(void* data, CUpointer_attribute attribute, const Range* 
       return give(static_cast<CUdeviceptr*>(data), range.start);
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
       return give(static_cast<std::size_t*>(data), range.size);
+    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
+      return give(static_cast<bool*>(data), range.copies_are_synchronous);
     default:
       return CUDA_ERROR_INVALID_VALUE;
   }
@@ -173,6 +177,14 @@ CUresult cuMemHostRegister(void* start, std::size_t size, unsigned /*flags*/) {
   return call(Needs::context, [&] { return pin(Kind::registered, start, size); });
 }
 
+CUresult cuMemHostGetDevicePointer(CUdeviceptr* address, void* start, unsigned /*flags*/) {
+  return call(Needs::context, [&] {
+    const Range* const range = range_at(std::bit_cast<CUdeviceptr>(start));
+    if (range == nullptr || range->on_device()) return CUDA_ERROR_INVALID_VALUE;
+    return give(address, std::bit_cast<CUdeviceptr>(start));
+  });
+}
+
 CUresult cuMemHostUnregister(void* start) {
   return release(Kind::registered, std::bit_cast<CUdeviceptr>(start), "cuMemHostUnregister");
 }
@@ -195,12 +207,14 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes,
   });
 }
 
-CUresult cuPointerSetAttribute(const void* /*value*/, CUpointer_attribute attribute,
+CUresult cuPointerSetAttribute(const void* value, CUpointer_attribute attribute,
                                CUdeviceptr address) {
   return call(Needs::context, [&] {
-    const bool valid =
-        attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS && allocation_at(address) != nullptr;
-    return valid ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    Range* const range = range_at(address);
+    if (attribute != CU_POINTER_ATTRIBUTE_SYNC_MEMOPS || range == nullptr || !range->on_device())
+      return CUDA_ERROR_INVALID_VALUE;
+    finish_default_copies();
+    return give(&range->copies_are_synchronous, *static_cast<const unsigned*>(value));
   });
 }
 
@@ -237,6 +251,11 @@ CUresult cuIpcOpenMemHandle(CUdeviceptr* address, CUipcMemHandle handle, unsigne
 
 CUresult cuIpcCloseMemHandle(CUdeviceptr address) {
   return release(Kind::imported, address, "cuIpcCloseMemHandle");
+}
+
+void standin_open_memory_to_cpu() {
+  const std::scoped_lock lock(state().mutex);
+  state().open_to_cpu = true;
 }
 
 void* standin_view(const void* device_pointer) {

@@ -4,13 +4,19 @@
 // - A copy that CUDA calls asynchronous happens when its stream is synchronised, and no sooner.
 // - Calls need a current context.
 // - An IPC handle opens only in another process on the same host.
-// - While a kernel runs, a call that might wait for it aborts the process.
+// - While a kernel runs, a call that might wait for it aborts the process. So does waiting for a
+//   stream that shares its hardware queue, of which there are eight, or during a graph's capture.
+// - A context has a thread, and an exit handler shuts the driver down.
 //
 // STANDIN_GPUS, STANDIN_VERSION and STANDIN_MEBIBYTES describe the machine. STANDIN_IPC,
-// STANDIN_RDMA, STANDIN_DMABUF and STANDIN_FLUSH, set to 0, each take away one ability.
+// STANDIN_RDMA, STANDIN_DMABUF, STANDIN_FLUSH, STANDIN_MEMOPS and STANDIN_PEER_ATOMICS, set to 0,
+// each take away one ability.
 #pragma once
 
 #include <cstddef>
+#include <functional>
+
+struct CUstream_st;
 
 // What tests need beyond the driver's own functions.
 extern "C" {
@@ -21,6 +27,14 @@ void* standin_view(const void* device_pointer);
 // Starts or ends a kernel that fills the GPU.
 void standin_set_kernel_running(bool running);
 
+// For kernels that run on host threads: the CPU may touch what is allocated or mapped from now on.
+void standin_open_memory_to_cpu();
+// Runs such a kernel when the stream is synchronised.
+void standin_launch(CUstream_st* stream, const std::function<void()>& kernel);
+
+// Those of the calling thread.
+std::size_t standin_calls();
+std::size_t standin_streams();
 std::size_t standin_rdma_flushes();
 std::size_t standin_copies_within_gpus();
 // Allocations, IPC mappings, pinned ranges, streams, events and references to primary contexts.

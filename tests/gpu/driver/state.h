@@ -3,9 +3,11 @@
 
 #include <cstddef>
 #include <deque>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <set>
+#include <thread>
 #include <vector>
 
 #pragma GCC visibility push(default)
@@ -28,21 +30,29 @@ struct Copy {
   std::size_t from_pitch;
   bool needs_kernel = false;
   std::vector<std::byte> pageable_source{};
+  std::function<void()> instead{};  // A kernel or a wait. It runs without the lock.
 };
 
 }  // namespace standin
+
+struct CUgraph_st {
+  std::deque<standin::Copy> steps;
+};
 
 struct CUstream_st {
   CUcontext context = nullptr;
   bool follows_default_stream = true;
   bool queried = false;
   std::deque<standin::Copy> pending;
+  bool shares_kernels_queue = false;
+  CUgraph capture = nullptr;
 };
 
 struct CUctx_st {
   CUdevice device = 0;
   int references = 0;
   CUstream_st default_stream;
+  std::jthread thread;
 };
 
 struct CUevent_st {
@@ -61,6 +71,7 @@ struct Range {
   CUcontext context;
   CUdevice device;
   int fd = -1;
+  bool copies_are_synchronous = false;
 
   bool on_device() const { return kind == Kind::allocated || kind == Kind::imported; }
   bool holds(CUdeviceptr address, std::size_t bytes) const {
@@ -71,7 +82,9 @@ struct Range {
 struct State {
   std::mutex mutex;
   bool initialized = false;
+  bool shut_down = false;
   bool kernel_running = false;
+  bool open_to_cpu = false;
   std::deque<CUctx_st> primary_contexts;
   std::map<CUdeviceptr, Range> ranges;
   std::set<CUstream> streams;
@@ -79,6 +92,9 @@ struct State {
   std::size_t rdma_flushes = 0;
   std::size_t copies_within_gpus = 0;
 };
+
+inline thread_local std::size_t calls = 0;
+inline thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
 State& state();
 int setting(const char* name, int fallback);
@@ -89,13 +105,17 @@ Range* range_at(CUdeviceptr address);
 
 // For calls that wait for everything in the current context.
 void synchronize_context(const char* call);
+// For those that cuMemcpy has left unfinished.
+void finish_default_copies();
 
 enum class Needs { init, context };
 
 template <typename Body>
 CUresult call(Needs needs, const Body& body) {
   const std::scoped_lock lock(state().mutex);
+  ++calls;
   if (!state().initialized) return CUDA_ERROR_NOT_INITIALIZED;
+  if (state().shut_down) return CUDA_ERROR_DEINITIALIZED;
   if (needs == Needs::context) {
     if (current_context() == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
     if (current_context()->references == 0) return CUDA_ERROR_CONTEXT_IS_DESTROYED;

@@ -15,34 +15,67 @@ void refuse_if_kernel_runs(const char* call) {
   if (state().kernel_running) misuse((std::string(call) + " waits for a running kernel").c_str());
 }
 
+template <typename Word>
+bool move_word(std::byte*& to, const std::byte*& from, std::size_t& size) {
+  if (size < sizeof(Word) || std::bit_cast<std::uintptr_t>(to) % sizeof(Word) != 0) return false;
+  Word word = 0;
+  if (std::bit_cast<std::uintptr_t>(from) % sizeof(Word) == 0) {
+    word = __atomic_load_n(reinterpret_cast<const Word*>(from), __ATOMIC_ACQUIRE);
+  } else {
+    std::memcpy(&word, from, sizeof word);
+  }
+  __atomic_store_n(reinterpret_cast<Word*>(to), word, __ATOMIC_RELEASE);
+  to += sizeof word;
+  from += sizeof word;
+  size -= sizeof word;
+  return true;
+}
+
 // memcpy may store a word twice, which a copy engine does not.
 void store_once(std::byte* to, const std::byte* from, std::size_t size) {
   if (size > 64) {
     std::memcpy(to, from, size);
     return;
   }
-  while (size > 0) {
-    const std::size_t word = std::bit_floor(std::min<std::size_t>(size, 8));
-    if (word == 8) __builtin_memcpy(to, from, 8);
-    if (word == 4) __builtin_memcpy(to, from, 4);
-    if (word == 2) __builtin_memcpy(to, from, 2);
-    if (word == 1) *to = *from;
-    to += word;
-    from += word;
-    size -= word;
+  while (move_word<std::uint64_t>(to, from, size) || move_word<std::uint32_t>(to, from, size) ||
+         move_word<std::uint16_t>(to, from, size) || move_word<std::uint8_t>(to, from, size)) {
   }
 }
 
 bool behind_kernel(const CUstream_st& stream) {
   return state().kernel_running &&
-         (stream.follows_default_stream ||
+         (stream.follows_default_stream || stream.shares_kernels_queue ||
           std::ranges::any_of(stream.pending, [](const Copy& copy) { return copy.needs_kernel; }));
+}
+
+bool is_captured(CUstream stream) { return stream->capture != nullptr; }
+
+void refuse_during_capture(const CUstream_st& stream) {
+  if (stream.capture != nullptr || (capture_mode != CU_STREAM_CAPTURE_MODE_RELAXED &&
+                                    std::ranges::any_of(state().streams, is_captured))) {
+    misuse("waiting for a stream spoils the graph that is being captured");
+  }
+}
+
+void push(CUstream_st& stream, Copy step) {
+  (stream.capture != nullptr ? stream.capture->steps : stream.pending).push_back(std::move(step));
+}
+
+Copy in_place_of_copy(std::function<void()> work) {
+  return {nullptr, nullptr, 0, 0, 0, 0, false, {}, std::move(work)};
 }
 
 void drain(CUstream_st& stream, const char* call) {
   if (behind_kernel(stream)) refuse_if_kernel_runs(call);
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  for (const Copy& copy : stream.pending) {
+  while (!stream.pending.empty()) {
+    const Copy copy = std::move(stream.pending.front());
+    stream.pending.pop_front();
+    if (copy.instead) {
+      state().mutex.unlock();
+      copy.instead();
+      state().mutex.lock();
+    }
     const std::byte* const from =
         copy.pageable_source.empty() ? copy.from : copy.pageable_source.data();
     for (std::size_t row = 0; row < copy.rows; ++row) {
@@ -50,7 +83,6 @@ void drain(CUstream_st& stream, const char* call) {
     }
   }
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  stream.pending.clear();
   stream.queried = false;
 }
 
@@ -97,14 +129,38 @@ CUresult enqueue(CUstream_st& stream, CUdeviceptr to_address, CUdeviceptr from_a
   }
   if (to.range == nullptr || from.range == nullptr) refuse_if_kernel_runs("a pageable copy");
   if (from.range == nullptr) copy.pageable_source.assign(from.view, from.view + from_extent);
-  stream.pending.push_back(std::move(copy));
+  push(stream, std::move(copy));
   if (to.range == nullptr || (!to.on_device() && !from.on_device())) drain(stream, "a copy");
   return CUDA_SUCCESS;
 }
 
 Copy contiguous(std::size_t size) { return {nullptr, nullptr, size, 1, size, size}; }
 
+CUresult enqueue(CUstream_st& stream, const CUstreamBatchMemOpParams& step) {
+  const std::size_t size = step.operation == CU_STREAM_MEM_OP_WRITE_VALUE_32 ? 4 : 8;
+  const CUdeviceptr address = step.writeValue.address;
+  const Side word = side_at(address, size);
+  if (word.range == nullptr || !word.valid || address % size != 0) return CUDA_ERROR_INVALID_VALUE;
+  if (step.operation == CU_STREAM_MEM_OP_WAIT_VALUE_64) {
+    if (step.waitValue.flags != CU_STREAM_WAIT_VALUE_EQ) return CUDA_ERROR_NOT_SUPPORTED;
+    push(stream, in_place_of_copy([word, value = step.waitValue.value64] {
+           const std::atomic_ref seen(*reinterpret_cast<std::uint64_t*>(word.view));
+           while (seen.load() != value) std::this_thread::yield();
+         }));
+    return CUDA_SUCCESS;
+  }
+  const auto* const value = reinterpret_cast<const std::byte*>(&step.writeValue.value64);
+  push(stream, {word.view, nullptr, size, 1, size, size, false, {value, value + size}});
+  // The host may poll for this one, with no further call.
+  if (!word.on_device() && !behind_kernel(stream)) drain(stream, "a memory operation");
+  return CUDA_SUCCESS;
+}
+
 }  // namespace
+
+void finish_default_copies() {
+  if (!state().kernel_running) drain(current_context()->default_stream, "cuPointerSetAttribute");
+}
 
 void synchronize_context(const char* call) {
   refuse_if_kernel_runs(call);
@@ -129,6 +185,7 @@ CUresult cuStreamCreateWithPriority(CUstream* stream, unsigned flags, int /*prio
   return call(Needs::context, [&] {
     *stream = new CUstream_st{current_context(), flags != CU_STREAM_NON_BLOCKING, false, {}};
     state().streams.insert(*stream);
+    (*stream)->shares_kernels_queue = state().streams.size() % 8 == 0;
     return CUDA_SUCCESS;
   });
 }
@@ -144,6 +201,7 @@ CUresult cuStreamDestroy(CUstream stream) {
 
 CUresult cuStreamSynchronize(CUstream stream) {
   return on_stream(stream, [](CUstream_st& found) {
+    refuse_during_capture(found);
     drain(found, "cuStreamSynchronize");
     return CUDA_SUCCESS;
   });
@@ -152,11 +210,52 @@ CUresult cuStreamSynchronize(CUstream stream) {
 // The first query never finds a copy finished.
 CUresult cuStreamQuery(CUstream stream) {
   return on_stream(stream, [](CUstream_st& found) {
+    refuse_during_capture(found);
     if (behind_kernel(found)) return CUDA_ERROR_NOT_READY;
     if (!found.pending.empty() && !std::exchange(found.queried, true)) return CUDA_ERROR_NOT_READY;
     drain(found, "cuStreamQuery");
     return CUDA_SUCCESS;
   });
+}
+
+CUresult cuStreamBatchMemOp(CUstream stream, unsigned count, CUstreamBatchMemOpParams* steps,
+                            unsigned /*flags*/) {
+  return on_stream(stream, [&](CUstream_st& found) {
+    CUresult result = setting("STANDIN_MEMOPS", 1) != 0 ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED;
+    for (unsigned k = 0; k < count && result == CUDA_SUCCESS; ++k)
+      result = enqueue(found, steps[k]);
+    return result;
+  });
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  return on_stream(stream, [&](CUstream_st& found) {
+    return give(status, is_captured(&found) ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                                            : CU_STREAM_CAPTURE_STATUS_NONE);
+  });
+}
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
+  return on_stream(stream, [](CUstream_st& found) { return give(&found.capture, new CUgraph_st); });
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  return on_stream(stream, [&](CUstream_st& found) {
+    return give(graph, std::exchange(found.capture, nullptr));
+  });
+}
+
+// A graph is its own executable form.
+CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream) {
+  return on_stream(stream, [&](CUstream_st& found) {
+    for (const Copy& step : reinterpret_cast<CUgraph>(graph)->steps) push(found, step);
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+  delete graph;
+  return CUDA_SUCCESS;
 }
 
 CUresult cuCtxSynchronize() {
@@ -196,7 +295,9 @@ CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, std::size_t size) {
     const CUresult result = enqueue(found, to, from, contiguous(size));
     const Side source = side_at(from, size);
     const bool from_pinned = source.range != nullptr && !source.on_device();
-    if (from_pinned || !side_at(to, size).on_device()) drain(found, "cuMemcpy");
+    const Side dest = side_at(to, size);
+    if (from_pinned || !dest.on_device() || dest.range->copies_are_synchronous)
+      drain(found, "cuMemcpy");
     return result;
   });
 }
@@ -246,6 +347,18 @@ CUresult cuEventQuery(CUevent event) {
 void standin_set_kernel_running(bool running) {
   const std::scoped_lock lock(state().mutex);
   state().kernel_running = running;
+}
+
+void standin_launch(CUstream stream, const std::function<void()>& kernel) {
+  const CUresult result = on_stream(stream, [&](CUstream_st& found) {
+    push(found, in_place_of_copy([kernel] {
+           standin_set_kernel_running(true);
+           kernel();
+           standin_set_kernel_running(false);
+         }));
+    return CUDA_SUCCESS;
+  });
+  if (result != CUDA_SUCCESS) misuse("a kernel was launched with no context, or on no stream");
 }
 
 std::size_t standin_copies_within_gpus() {

@@ -4,6 +4,7 @@
 // It aborts where an adapter would fail: on device memory without its descriptor.
 // DOUBLE_REFUSAL is an errno with which to refuse device memory. DOUBLE_REPORT has it print, at
 // exit, how many bytes of device memory this process gave it to send or fill.
+#include <cuda.h>
 #include <dlfcn.h>
 
 #include <atomic>
@@ -34,6 +35,13 @@ void* real_library() {
 void* view_of(const void* address) {
   void* const driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
   return driver == nullptr ? nullptr : FUNCTION_IN(driver, standin_view)(address);
+}
+
+// Making a dmabuf needs one.
+bool has_current_context() {
+  CUcontext context = nullptr;
+  FUNCTION_IN(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), cuCtxGetCurrent)(&context);
+  return context != nullptr;
 }
 
 [[noreturn]] void misuse(const char* what) {
@@ -99,6 +107,7 @@ int register_memory(fid* domain, const fi_mr_attr* attributes, std::uint64_t fla
     return memory_calls.real.regattr(domain, attributes, flags, out);
   }
   if (!hmem_requested) misuse("device memory was registered without FI_HMEM");
+  if (!has_current_context()) misuse("device memory was registered with no current context");
   if (const char* const refusal = std::getenv("DOUBLE_REFUSAL")) return -std::atoi(refusal);
   void* const view = view_of(attributes->mr_iov->iov_base);
   if (view == nullptr) return -FI_EFAULT;

@@ -102,8 +102,10 @@ TEST_F(CopierTest, CopiesWhileAKernelFillsTheGpu) {
 TEST_F(CopierTest, KeepsALongCopyOnAnIdleGpu) {
   const std::size_t before = STANDIN(standin_copies_within_gpus)();
   expect_copy(blank(Residence::this_gpu), patterned(Residence::this_gpu), 100000);
-  EXPECT_EQ(STANDIN(standin_copies_within_gpus)() - before, 2U) << "the trial and the copy";
+  EXPECT_EQ(STANDIN(standin_copies_within_gpus)() - before, 1U) << "the copy and no trial";
 }
+
+TEST_F(CopierTest, LeavesHardwareQueuesToTheProgram) { EXPECT_LE(STANDIN(standin_streams)(), 5U); }
 
 TEST_F(CopierTest, MovesOverlappingRangesBothWays) {
   const Buffer device = patterned(Residence::this_gpu);
