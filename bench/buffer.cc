@@ -1,5 +1,6 @@
 #include "buffer.h"
 
+#include <dlfcn.h>
 #include <shmemx.h>
 
 #include <array>
@@ -21,13 +22,24 @@ void* allocate(Memory memory, Side side, std::size_t size) {
                        format_bytes(size), " are needed. Choose smaller --sizes."));
 }
 
+decltype(&oshbench_run) load_kernels() {
+  void* const library = dlopen("libtwill-bench.so", RTLD_NOW);
+  if (library == nullptr) {
+    throw Refusal(
+        concat("this oshbench has no kernels (", dlerror(), "). Build Twill where nvcc works."));
+  }
+  if (shmemx_device_init(SHMEM_DEVICE_KERNEL_INIT) == 0) throw Refusal("cannot run kernels.");
+  return reinterpret_cast<decltype(&oshbench_run)>(dlsym(library, "oshbench_run"));
+}
+
 }  // namespace
 
-std::unique_ptr<Device> Device::open() {
+std::unique_ptr<Device> Device::open(Origin origin) {
+  auto device = std::make_unique<Device>();
+  if (origin != Origin::host) device->kernels = load_kernels();
   const Buffer probe(Memory::cuda, Side::local, sizeof(Word), nullptr);
   const std::optional<int> ordinal = cuda::gpu_holding(probe.bytes());
   if (!ordinal) throw Error("the device heap is not in GPU memory.");
-  auto device = std::make_unique<Device>();
   device->gpu = cuda::Gpu::open(cuda::take_inventory().gpus.at(static_cast<std::size_t>(*ordinal)));
   device->stream = device->gpu->make_stream();
   return device;
@@ -36,6 +48,12 @@ std::unique_ptr<Device> Device::open() {
 void Device::copy(void* to, const void* from, std::size_t size) const {
   stream->copy(to, from, size);
   stream->wait();
+}
+
+void Device::run(const GpuWork& work) const {
+  gpu->in_context([&] {
+    if (const char* const error = kernels(work)) throw Error(concat("CUDA failed: ", error, "."));
+  });
 }
 
 Buffer::Buffer(Memory memory, Side side, std::size_t size, const Device* device)

@@ -9,6 +9,7 @@
 
 #include "base/handles.h"
 #include "cuda/gpu.h"
+#include "gpu_work.h"
 #include "settings.h"
 
 namespace twill::bench {
@@ -25,11 +26,14 @@ constexpr std::size_t global_bytes = std::size_t{4} << 20;
 // The GPU that the device heap is on.
 struct Device {
   // Collective. Throws Refusal if there can be no device heap.
-  static std::unique_ptr<Device> open();
+  static std::unique_ptr<Device> open(Origin origin);
 
   // What cudaMemcpy does: it returns when the data has arrived.
   void copy(void* to, const void* from, std::size_t size) const;
 
+  void run(const GpuWork& work) const;
+
+  decltype(&oshbench_run) kernels = nullptr;  // Null if the host makes the calls.
   std::unique_ptr<cuda::Gpu> gpu;
   std::unique_ptr<cuda::Stream> stream;
 };

@@ -24,6 +24,7 @@ class Plan {
         tests_(tests) {}
 
   void make() {
+    if (settings_.origin != Origin::host) return from_gpu();
     switch (benchmark_) {
       case Benchmark::latency:
         return latency();
@@ -64,6 +65,8 @@ class Plan {
     if (settings_.uses(Memory::cuda)) usual.insert(usual.end(), {16 * mebibyte, 64 * mebibyte});
     return sized(usual);
   }
+
+  Points small_sizes() const { return sized({8, 32, 128, 512, 2 * kibibyte}); }
 
   void add(std::string_view name, std::string_view summary, std::string_view unit,
            const Points& points, const Method& method) {
@@ -133,10 +136,28 @@ class Plan {
   }
 
   void rate() {
-    const Points sizes = sized({8, 32, 128, 512, 2 * kibibyte});
+    const Points sizes = small_sizes();
     add_rate("put", "a stream of put_nbi", sizes, with(time_stream, Direction::put, Ways::one));
     add_rate("get", "a stream of get_nbi", sizes, with(time_stream, Direction::get, Ways::one));
     add_rate("atomic_add", "a stream of adds to one word", {{sizeof(Word)}}, atomic(Atomic::add));
+  }
+
+  void from_gpu() {
+    const bool on_stream = settings_.origin == Origin::stream;
+    for (const Direction direction : {Direction::put, Direction::get}) {
+      const bool is_put = direction == Direction::put;
+      const std::string_view name = on_stream ? (is_put ? "stream_put" : "stream_get")
+                                              : (is_put ? "kernel_put" : "kernel_get");
+      const Timer overlapped = with(time_on_gpu, direction, Overlap::full);
+      if (benchmark_ == Benchmark::latency) {
+        add_time(name, "each complete before the next", transfer_sizes(),
+                 with(time_on_gpu, direction, Overlap::none));
+      } else if (benchmark_ == Benchmark::bandwidth) {
+        add_bandwidth(name, "many, and then a quiet", overlapped);
+      } else {
+        add_rate(name, "many, and then a quiet", small_sizes(), overlapped);
+      }
+    }
   }
 
   void collectives() {

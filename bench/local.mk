@@ -2,6 +2,7 @@ bin_PROGRAMS += bench/oshbench
 bench_oshbench_SOURCES = \
   bench/buffer.cc bench/buffer.h \
   bench/catalogue.cc bench/catalogue.h \
+  bench/gpu_work.h \
   bench/main.cc \
   bench/measure.cc bench/measure.h \
   bench/pair.cc bench/pair.h \
@@ -14,4 +15,16 @@ bench_oshbench_LDADD = libtwill.la libcore.la
 # It finds the library beside it wherever it is staged, and before ldconfig has run.
 bench_oshbench_LDFLAGS = $(AM_LDFLAGS) -Wl,-rpath,'$$ORIGIN/../lib'
 
-EXTRA_DIST += bench/footprint.py bench/footprint_probe.c
+nvcc = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) $(NVCCFLAGS) -O2 -I$(srcdir)/include
+kernel_headers = $(include_HEADERS) $(pkginclude_HEADERS)
+
+if WITH_NVCC
+# oshbench loads it for --caller, and lends it libtwill.
+benchlibdir = $(libdir)
+benchlib_DATA = bench/libtwill-bench.so
+CLEANFILES += bench/libtwill-bench.so
+bench/libtwill-bench.so: bench/gpu_work.cu bench/gpu_work.h $(kernel_headers)
+	$(nvcc) -shared -Xcompiler -fPIC,-fvisibility=hidden $(srcdir)/bench/gpu_work.cu -o $@
+endif
+
+EXTRA_DIST += bench/footprint.py bench/footprint_probe.c bench/gpu_work.cu bench/nvshmem_compare.cu

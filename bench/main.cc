@@ -44,7 +44,7 @@ Session open_session(const Settings& settings) {
   const int peer = settings.peer.value_or(pes - 1);
   if (peer >= pes) throw Refusal(concat("--peer ", peer, ": the last PE is ", pes - 1, "."));
   return {settings, shmem_my_pe(), pes, peer,
-          settings.uses(Memory::cuda) ? Device::open() : nullptr};
+          settings.uses(Memory::cuda) ? Device::open(settings.origin) : nullptr};
 }
 
 Row run_row(const Session& session, const Test& test, Point point) {

@@ -14,6 +14,11 @@ namespace {
 
 constexpr std::size_t cache_line_pair = 128;  // Processors fetch lines in pairs.
 
+std::size_t slots_for(std::size_t size) {
+  constexpr std::size_t spread = 64 << 10;
+  return std::max<std::size_t>(spread / size, 1);
+}
+
 // The two PEs take turns, numbered from 1, to signal each other.
 class Turns {
  public:
@@ -223,8 +228,7 @@ Figures time_transfer(const Session& session, Direction direction, std::size_t s
 }
 
 Figures time_stream(const Session& session, Direction direction, Ways ways, std::size_t size) {
-  constexpr std::size_t spread = 64 << 10;
-  const Transfer transfer(session, direction, ways, size, std::max<std::size_t>(spread / size, 1));
+  const Transfer transfer(session, direction, ways, size, slots_for(size));
   Turns turns(session);
   const auto reset = [&] {
     transfer.reset();
@@ -241,6 +245,27 @@ Figures time_stream(const Session& session, Direction direction, Ways ways, std:
   };
   const auto check = [&](std::size_t count, std::size_t) { transfer.check(count); };
   return measure(session, {stream, reset, run, check});
+}
+
+Figures time_on_gpu(const Session& session, Direction direction, Overlap overlap,
+                    std::size_t size) {
+  constexpr Pace hides_launch{5e-3, 2};
+  const bool alone = overlap == Overlap::none;
+  const Transfer transfer(session, direction, Ways::one, size, alone ? 1 : slots_for(size));
+  const auto run = [&](std::size_t count) {
+    if (!transfer.initiates) return;
+    session.device->run({.on_stream = session.settings.origin == Origin::stream,
+                         .is_put = transfer.is_put,
+                         .one_at_a_time = alone,
+                         .local = reinterpret_cast<char*>(transfer.local.bytes()),
+                         .remote = reinterpret_cast<char*>(transfer.remote.bytes()),
+                         .size = size,
+                         .slots = transfer.slots,
+                         .count = count,
+                         .pe = transfer.other});
+  };
+  const auto check = [&](std::size_t count, std::size_t) { transfer.check(count); };
+  return measure(session, {hides_launch, [&] { transfer.reset(); }, run, check});
 }
 
 Figures time_round_trip(const Session& session, std::size_t size) {

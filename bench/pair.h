@@ -12,11 +12,14 @@ enum class Direction : std::uint8_t { put, get };
 enum class Ways : std::uint8_t { one = 1, two };
 // All but `add` complete before the next begins.
 enum class Atomic : std::uint8_t { add, add_and_quiet, fetch_add, compare_swap };
+enum class Overlap : bool { none, full };
 enum class Copy : std::uint8_t { device_to_device, host_to_device, device_to_host };
 
 // These give the seconds that one operation takes.
 Figures time_transfer(const Session& session, Direction direction, std::size_t size);
 Figures time_stream(const Session& session, Direction direction, Ways ways, std::size_t size);
+// The same from a kernel or a CUDA stream. A sample is one kernel, or one wait for the stream.
+Figures time_on_gpu(const Session& session, Direction direction, Overlap overlap, std::size_t size);
 Figures time_round_trip(const Session& session, std::size_t size);
 Figures time_atomic(const Session& session, Atomic atomic);
 // One operation is one atomic from each thread.

@@ -32,6 +32,7 @@ Among all PEs:
   --threads N         the most threads (4)
   --peer PE           the other end (the last PE)
   --memory KIND       host, global or cuda; LOCAL,REMOTE gives each side its own
+  --caller WHO        host, kernel or stream: who calls put and get on GPU memory
   --format FORMAT     table, csv or json
   --plot FILE.svg     also draw the results
   --help, --version
@@ -41,6 +42,7 @@ constexpr std::array<std::string_view, 9> benchmark_names{
     "latency", "bandwidth", "rate", "collectives", "gups", "gather", "overlap", "threads", "all"};
 constexpr std::size_t index_of_all = benchmark_names.size() - 1;
 constexpr std::array<std::string_view, 3> memory_names{"host", "global", "cuda"};
+constexpr std::array<std::string_view, 3> origin_names{"host", "kernel", "stream"};
 constexpr std::array<std::string_view, 3> format_names{"table", "csv", "json"};
 
 constexpr std::uint64_t largest_size = std::uint64_t{1} << 40;
@@ -120,7 +122,23 @@ void add_benchmark(std::string_view name, std::vector<Benchmark>& benchmarks) {
   }
 }
 
+void suit_gpu_origin(Settings& settings, bool memory_was_given) {
+  const std::string option = concat("--caller ", name_of(settings.origin));
+  if (!memory_was_given) settings.local_memory = settings.remote_memory = Memory::cuda;
+  if (settings.uses(Memory::host) || settings.uses(Memory::global))
+    throw Refusal(option + " needs --memory cuda.");
+  for (const Benchmark benchmark : settings.benchmarks) {
+    if (benchmark > Benchmark::rate)
+      throw Refusal(
+          concat(option, " has latency, bandwidth and rate, but not ", name_of(benchmark), "."));
+  }
+}
+
 }  // namespace
+
+std::string_view name_of(Origin origin) {
+  return origin_names.at(static_cast<std::size_t>(origin));
+}
 
 std::string_view name_of(Benchmark benchmark) {
   return benchmark_names.at(static_cast<std::size_t>(benchmark));
@@ -132,17 +150,19 @@ std::string_view name_of(Memory memory) {
 
 Settings parse_arguments(int count, char** arguments, Memory heap) {
   constexpr int word_bytes = 1;  // What getopt returns for an argument that is no option.
-  constexpr std::array<option, 10> options{{{"sizes", required_argument, nullptr, 's'},
+  constexpr std::array<option, 11> options{{{"sizes", required_argument, nullptr, 's'},
                                             {"time", required_argument, nullptr, 't'},
                                             {"threads", required_argument, nullptr, 'T'},
                                             {"peer", required_argument, nullptr, 'p'},
                                             {"memory", required_argument, nullptr, 'm'},
+                                            {"caller", required_argument, nullptr, 'F'},
                                             {"format", required_argument, nullptr, 'f'},
                                             {"plot", required_argument, nullptr, 'P'},
                                             {"help", no_argument, nullptr, 'h'},
                                             {"version", no_argument, nullptr, 'V'},
                                             {}}};
   Settings settings;
+  bool memory_was_given = false;
   settings.local_memory = settings.remote_memory = heap;
   for (;;) {
     const char* const word = arguments[optind];
@@ -166,6 +186,10 @@ Settings parse_arguments(int count, char** arguments, Memory heap) {
         break;
       case 'm':
         parse_memory(optarg, settings);
+        memory_was_given = true;
+        break;
+      case 'F':
+        settings.origin = static_cast<Origin>(choose("caller", optarg, origin_names));
         break;
       case 'f':
         settings.format = static_cast<Format>(choose("format", optarg, format_names));
@@ -189,6 +213,7 @@ Settings parse_arguments(int count, char** arguments, Memory heap) {
   if (settings.benchmarks.empty()) {
     settings.benchmarks = {Benchmark::latency, Benchmark::bandwidth, Benchmark::rate};
   }
+  if (settings.origin != Origin::host) suit_gpu_origin(settings, memory_was_given);
   if (settings.most_threads > thread_limit) {
     throw Refusal(concat("--threads takes ", thread_limit, " at most."));
   }

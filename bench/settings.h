@@ -29,10 +29,12 @@ enum class Benchmark : std::uint8_t {
   threads,
 };
 enum class Memory : std::uint8_t { host, global, cuda };
+enum class Origin : std::uint8_t { host, kernel, stream };
 enum class Format : std::uint8_t { table, csv, json };
 
 std::string_view name_of(Benchmark benchmark);
 std::string_view name_of(Memory memory);
+std::string_view name_of(Origin origin);
 
 struct Settings {
   std::vector<Benchmark> benchmarks;
@@ -42,6 +44,7 @@ struct Settings {
   std::optional<int> peer;
   Memory local_memory = Memory::host;
   Memory remote_memory = Memory::host;
+  Origin origin = Origin::host;  // Of the calls that are timed.
   Format format = Format::table;
   std::optional<std::string> plot_file;
   std::string answer;  // To --help or --version. If there is one, nothing is measured.

@@ -1,7 +1,7 @@
 // Passes an array round a ring of PEs. Kernels produce and consume it; it never visits the
 // program's host memory.
 //
-//   SHMEM_CXX=nvcc oshc++ gpu_ring.cu -o gpu_ring && oshrun -n 4 ./gpu_ring
+//   oshc++ gpu_ring.cu -o gpu_ring && oshrun -n 4 ./gpu_ring
 #include <cuda_runtime.h>
 #include <shmem.h>
 #include <shmemx.h>

@@ -4,7 +4,9 @@ AC_DEFUN([TWILL_CUDA], [
     [AS_HELP_STRING([--with-cuda@<:@=DIR@:>@],
       [support heaps in GPU memory, with the CUDA toolkit in DIR @<:@default: if found@:>@])],
     [], [with_cuda=check])
-  AC_ARG_VAR([NVCC], [the CUDA compiler, which only the tests use])
+  AC_ARG_VAR([NVCC], [the CUDA compiler, for oshbench's kernels and the tests])
+  AC_ARG_VAR([NVCCFLAGS], [its flags @<:@default: -arch=sm_75@:>@])
+  : "${NVCCFLAGS=-arch=sm_75}"
 
   twill_cuda_root=
   AS_CASE([$with_cuda],
@@ -44,6 +46,17 @@ AC_DEFUN([TWILL_CUDA], [
      AS_CASE([$with_cuda], [no|check], [],
        [AC_MSG_ERROR([CUDA was asked for, but ${twill_cuda@%:@no: }.
 Install the headers of CUDA 12 or later, name their folder with --with-cuda=DIR, or use --without-cuda.])])])
+
+  # nvcc refuses host compilers that are newer than it, which must not stop the rest of the build.
+  twill_nvcc_works=no
+  AS_IF([test -n "$twill_cuda_version" && test -n "$NVCC"], [
+    AC_MSG_CHECKING([whether $NVCC compiles kernels])
+    echo '__global__ void nothing() {}' >conftest.cu
+    AS_IF([$NVCC $NVCCFLAGS -c conftest.cu -o conftest.o >&AS_MESSAGE_LOG_FD 2>&1],
+      [twill_nvcc_works=yes], [twill_cuda="$twill_cuda; nvcc fails, so oshbench has no kernels"])
+    rm -f conftest.cu conftest.o
+    AC_MSG_RESULT([$twill_nvcc_works])])
+  AM_CONDITIONAL([WITH_NVCC], [test $twill_nvcc_works = yes])
   AC_SUBST([CUDA_CPPFLAGS])
   AM_CONDITIONAL([WITH_CUDA], [test -n "$twill_cuda_version"])
   TWILL_SUMMARY([CUDA], [$twill_cuda])

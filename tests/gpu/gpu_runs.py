@@ -1,17 +1,17 @@
-"""What the GPU tests share. They use the stand-in driver unless TWILL_REAL_GPU is set."""
+"""What the GPU tests share. They use the stand-in driver."""
 
-import os
 import re
 import sys
+import unittest
 
 import support
 
 sys.path.append(str(support.SRCDIR / "tests/api"))
 import api_runs  # noqa: E402
 
-REAL_GPU = bool(os.environ.get("TWILL_REAL_GPU"))
 FOLDER = support.BUILDDIR / "tests/gpu"
 STANDIN = FOLDER / "driver/.libs"
+EMULATED = FOLDER / "emulated"
 DOUBLE = FOLDER / "libfabric/.libs"
 
 ApiTestCase = api_runs.ApiTestCase
@@ -22,9 +22,6 @@ CUDA_HEAP = {"SHMEM_HEAP_KIND": "cuda"}
 
 def driver():
     """The environment in which a PE finds the driver."""
-    if REAL_GPU:
-        names = ("LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES")
-        return {name: os.environ.get(name) for name in names}
     if not (STANDIN / "libcuda.so.1").exists():
         support.skip("this build has no CUDA")
     return {"LD_LIBRARY_PATH": STANDIN}
@@ -46,9 +43,27 @@ def api_tests(*arguments, select):
 
 
 def device_tests(*arguments, select="-StandinGpudirect.*"):
-    select = "Device.*" if REAL_GPU else select
     return [FOLDER / "device_tests", f"--gtest_filter={select}", THREADS, *arguments]
 
 
 def lifecycle(steps):
     return [FOLDER / "lifecycle", *steps.split()]
+
+
+def kernel_tests(*cases):
+    return [EMULATED / "kernel_tests", *cases]
+
+
+class KernelTestCase(unittest.TestCase):
+    def assert_cases_passed(self, result):
+        """Makes a case of each in kernel_test.cu that should succeed."""
+        print(self.id(), result, sep="\n", flush=True)
+        result.check()
+        source = (support.SRCDIR / "tests/gpu/kernel_test.cu").read_text()
+        for name in re.findall(r"^CASE\((?!bad)(\w+)\)", source, re.MULTILINE):
+            with self.subTest(name):
+                self.assertIn(f"passed {name} in", result.stdout)
+
+    def run_here(self, pes, env=None):
+        env = {**driver(), **(env or {})}
+        self.assert_cases_passed(support.hydra(pes, *kernel_tests(), env=env, timeout=600))

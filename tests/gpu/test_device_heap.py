@@ -1,4 +1,4 @@
-"""The API tests with the heap on a GPU, and a program with both heaps. Runs on real GPUs too."""
+"""The API tests with the heap on a GPU, and a program with both heaps."""
 
 import csv
 
