@@ -23,7 +23,7 @@ void* allocate(Memory memory, Side side, std::size_t size) {
 }
 
 decltype(&oshbench_run) load_kernels() {
-  void* const library = dlopen("libtwill-bench.so", RTLD_NOW);
+  void* const library = dlopen("oshbench-kernels.so", RTLD_NOW);
   if (library == nullptr) {
     throw Refusal(
         concat("this oshbench has no kernels (", dlerror(), "). Build Twill where nvcc works."));

@@ -13,17 +13,18 @@ bench_oshbench_SOURCES = \
 # libcore lends it the parsers of sizes and the GPU's copies. All that is measured is libtwill's.
 bench_oshbench_LDADD = libtwill.la libcore.la
 # It finds the library beside it wherever it is staged, and before ldconfig has run.
-bench_oshbench_LDFLAGS = $(AM_LDFLAGS) -Wl,-rpath,'$$ORIGIN/../lib'
+bench_oshbench_LDFLAGS = $(AM_LDFLAGS) -Wl,-rpath,'$$ORIGIN/../lib' \
+  -Wl,-rpath,'$$ORIGIN/../lib/twill' -Wl,-rpath,$(pkglibdir)
 
 nvcc = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) $(NVCCFLAGS) -O2 -I$(srcdir)/include
 kernel_headers = $(include_HEADERS) $(pkginclude_HEADERS)
 
 if WITH_NVCC
 # oshbench loads it for --caller, and lends it libtwill.
-benchlibdir = $(libdir)
-benchlib_DATA = bench/libtwill-bench.so
-CLEANFILES += bench/libtwill-bench.so
-bench/libtwill-bench.so: bench/gpu_work.cu bench/gpu_work.h $(kernel_headers)
+benchlibdir = $(pkglibdir)
+benchlib_DATA = bench/oshbench-kernels.so
+CLEANFILES += bench/oshbench-kernels.so
+bench/oshbench-kernels.so: bench/gpu_work.cu bench/gpu_work.h $(kernel_headers)
 	$(nvcc) -shared -Xcompiler -fPIC,-fvisibility=hidden $(srcdir)/bench/gpu_work.cu -o $@
 endif
 

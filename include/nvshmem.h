@@ -1,12 +1,20 @@
 /* NVSHMEM's common names, mapped onto Twill's routines. The manual's page on kernels lists what is
- * left out. Like shmemg.h, on which it rests, this is a draft. */
-#ifndef TWILL_NVSHMEM_H
+ * left out. Like shmemg.h, on which it rests, this is a draft.
+ *
+ * A program may use the real NVSHMEM beside Twill, so that one's header wins if it can be found. */
+#if __has_include_next(<nvshmem.h>) && !defined(TWILL_AS_NVSHMEM)
+#include_next <nvshmem.h>
+#elif !defined(TWILL_NVSHMEM_H)
 #define TWILL_NVSHMEM_H
 
 #include <stdlib.h>
 
 #include "shmemg.h"
 #include "twill/kernel_families.h"
+
+#if defined(__STRICT_ANSI__) && !defined(__cplusplus)
+int setenv(const char* name_, const char* value_, int overwrite_);
+#endif
 
 typedef shmem_team_t nvshmem_team_t;
 #define NVSHMEM_TEAM_INVALID SHMEM_TEAM_INVALID

@@ -1,10 +1,11 @@
 /* NVSHMEM's common extensions: warp and block forms, streams, and start-up beside MPI. */
-#ifndef TWILL_NVSHMEMX_H
+#if __has_include_next(<nvshmemx.h>) && !defined(TWILL_AS_NVSHMEM)
+#include_next <nvshmemx.h>
+#elif !defined(TWILL_NVSHMEMX_H)
 #define TWILL_NVSHMEMX_H
 
+#include <nvshmem.h>
 #include <stdio.h>
-
-#include "nvshmem.h"
 
 #define NVSHMEMX_INIT_WITH_MPI_COMM 2U
 #define NVSHMEMX_INIT_WITH_SHMEM 4U

@@ -9,6 +9,14 @@
 #include <string>
 #include <vector>
 
+#if defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+// See tests/api/harness.cc.
+extern "C" void __tsan_init();
+[[gnu::section(".preinit_array"), gnu::used]] static void (*start_first)() = __tsan_init;
+#endif
+#endif
+
 #define CHECK(condition) gpu_test::check(condition, #condition, __LINE__)
 #define CUDA(call) CHECK((call) == cudaSuccess)
 // A case that ends the job on purpose has a name that starts with "bad".

@@ -53,13 +53,12 @@ tests_gpu_emulated_nvshmem_compare_CXXFLAGS = $(emulated_flags)
 tests_gpu_emulated_nvshmem_compare_LDFLAGS = $(tests_api_api_tests_LDFLAGS)
 tests_gpu_emulated_nvshmem_compare_LDADD = $(emulated_libraries)
 
-check_LTLIBRARIES += tests/gpu/emulated/libtwill-bench.la
-nodist_tests_gpu_emulated_libtwill_bench_la_SOURCES = tests/gpu/emulated/gpu_work.cc
-tests_gpu_emulated_libtwill_bench_la_CXXFLAGS = $(emulated_flags)
-tests_gpu_emulated_libtwill_bench_la_LDFLAGS = $(AM_LDFLAGS) -rpath /nowhere -avoid-version
-tests_gpu_emulated_libtwill_bench_la_LIBADD = tests/gpu/driver/libcuda.la
+check_LTLIBRARIES += tests/gpu/emulated/oshbench-kernels.la
+nodist_tests_gpu_emulated_oshbench_kernels_la_SOURCES = tests/gpu/emulated/gpu_work.cc
+tests_gpu_emulated_oshbench_kernels_la_CXXFLAGS = $(emulated_flags)
+tests_gpu_emulated_oshbench_kernels_la_LDFLAGS = $(AM_LDFLAGS) -rpath /nowhere -module -avoid-version
+tests_gpu_emulated_oshbench_kernels_la_LIBADD = tests/gpu/driver/libcuda.la
 
-check-sanitized: check-gpu-sanitized
 check-gpu-sanitized: tests/gpu/emulated/kernel_tests$(EXEEXT) tests/gpu/lifecycle$(EXEEXT)
 	@$(run_tests) tests/gpu/test_sanitized_kernels.py
 endif

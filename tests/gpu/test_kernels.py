@@ -29,7 +29,8 @@ class Routines(KernelTestCase):
 
     def test_two_hosts(self):
         env = {**driver(), "SHMEM_OFI_PROVIDER": "tcp"}
-        self.assert_cases_passed(support.hydra_on_hosts(2, 3, *kernel_tests(), env=env, timeout=600))
+        result = support.hydra_on_hosts(2, 3, *kernel_tests(), env=env, timeout=600)
+        self.assert_cases_passed(result)
 
 
 class Mistakes(unittest.TestCase):
@@ -46,7 +47,8 @@ class Mistakes(unittest.TestCase):
             with self.subTest(case):
                 result = run(2, *kernel_tests(f"bad_{case}"))
                 self.assertEqual(result.returncode, 1, result)
-                self.assertEqual(len(re.findall(f"PE 1 on .*: {message}", result.stderr)), 1, result)
+                said = re.findall(f"PE 1 on .*: {message}", result.stderr)
+                self.assertEqual(len(said), 1, result)
 
     def test_a_stream_refuses_at_the_call(self):
         for case, message in (

@@ -1,4 +1,4 @@
-"""What nvcc makes of the headers, and the kit that takes it to a GPU. Nothing here runs a kernel."""
+"""What nvcc makes of the headers, and the kit that takes it to a GPU. No kernel runs here."""
 
 import functools
 import re
@@ -8,7 +8,8 @@ import support
 from gpu_runs import FOLDER, driver
 
 REAL = FOLDER / "real"
-ORDERED = r"\b((?:ld|st)\.(?:relaxed|acquire|release|volatile|global\.cv)|atom|red|fence|membar|bar)\b(\S*)"
+ACCESSES = r"(?:ld|st)\.(?:relaxed|acquire|release|volatile|global\.cv)"
+ORDERED = rf"\b({ACCESSES}|atom|red|fence|membar|bar)\b(\S*)"
 
 
 def require_nvcc():
@@ -21,7 +22,7 @@ def functions():
     """By name, each function's instructions that order memory, without their types."""
     require_nvcc()
     text = (REAL / "orderings.ptx").read_text()
-    bodies = re.findall(r"\.(?:entry|func) +(?:\([^)]*\) *)?(\w+)\([^;{]*\{(.*?)^\}", text, re.M | re.S)
+    bodies = re.findall(r"(?ms)\.(?:entry|func) +(?:\([^)]*\) *)?(\w+)\([^;{]*\{(.*?)^\}", text)
     return {
         name: [re.sub(r"\.(v\d\.)?[bsu]\d+$|;", "", a + b) for a, b in re.findall(ORDERED, body)]
         for name, body in bodies
@@ -80,6 +81,13 @@ class Wrappers(unittest.TestCase):
         support.run([support.tool("oshc++"), "a.o", "b.cu", "-o", "app"], timeout=300).check()
         support.oshrun(2, folder / "app").check()
 
+    # CUDA's runtime does not work on the stand-in, so that is as far as it gets.
+    def test_oshbench_finds_its_kernels(self):
+        require_nvcc()
+        result = support.oshrun(2, support.tool("oshbench"), "--caller", "kernel", env=driver())
+        self.assertEqual(result.returncode, 2, result)
+        self.assertIn("cannot prepare for kernels: the program's kernels do not", result.stderr)
+
     def test_the_headers_serve_plain_c_and_cxx(self):
         source = "#include <nvshmemx.h>\nint main(void) { nvshmem_init(); return nvshmem_my_pe(); }"
         for wrapper, language in (("oshcc", "c"), ("oshc++", "c++")):
@@ -87,6 +95,14 @@ class Wrappers(unittest.TestCase):
                 flags = ["-Wall", "-Wextra", "-Werror", "-x", language, "-", "-o", "plain"]
                 support.run([support.tool(wrapper), *flags], stdin=source).check()
                 support.oshrun(1, support.scratch() / "plain").check()
+
+    def test_the_real_nvshmem_wins_unless_told_otherwise(self):
+        for name in ("nvshmem", "nvshmemx"):
+            (support.scratch() / f"{name}.h").write_text("the_real_one")
+            command = [support.tool("oshcc"), "-E", "-I.", "-x", "c", "-"]
+            for flags, is_real in (([], True), (["-DTWILL_AS_NVSHMEM"], False)):
+                result = support.run([*command, *flags], stdin=f"#include <{name}.h>").check()
+                self.assertEqual("the_real_one" in result.stdout, is_real)
 
 
 @functools.cache
