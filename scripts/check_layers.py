@@ -28,7 +28,7 @@ CLIENTS: dict[str, set[str]] = {
 OWNERS = {"fabric": re.compile(r"rdma/|infiniband/"), "cuda": re.compile(r"cuda\w*\.h$")}
 
 # These share a folder's name with a layer.
-SYSTEM_HEADERS = {"net/if.h"}
+SYSTEM_HEADERS = {"net/if.h", "cuda/atomic"}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 

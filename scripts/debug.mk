@@ -3,7 +3,8 @@
 # A sanitizer that is linked statically has its state among the program's global variables, and an
 # instrumented library would change that state while it moves them to shared memory.
 ifneq ($(findstring -fsanitize=,$(CXXFLAGS)),)
-tests/api/api_tests: private LDFLAGS += -shared-libsan -Wl,-rpath,$(shell $(CXX) --print-runtime-dir)
+tests/api/api_tests tests/gpu/emulated/kernel_tests: \
+  private LDFLAGS += -shared-libsan -Wl,-rpath,$(shell $(CXX) --print-runtime-dir)
 endif
 
 # Precompiled headers halve the build. They need one dialect for every file.

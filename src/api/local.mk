@@ -5,6 +5,7 @@ libtwill_la_SOURCES = \
   src/api/collectives.cc \
   src/api/entry.h \
   src/api/express.cc src/api/express.h \
+  src/api/gpu.cc src/api/gpu.h \
   src/api/memory.cc \
   src/api/ordering.cc \
   src/api/rma.cc \

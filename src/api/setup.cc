@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "api/entry.h"
+#include "api/gpu.h"
 #include "observe/crashes.h"
 #include "shmemx.h"
 
@@ -49,6 +50,7 @@ TWILL_ROUTINE(void, _init, ()) {
 }
 
 TWILL_ROUTINE(int, _init_thread, (int requested, int* provided)) {
+  if (asks_for_gpu(requested)) return init_with_gpu(requested, provided);
   return guarded("shmem_init_thread", [&] {
     if (requested < SHMEM_THREAD_SINGLE || requested > SHMEM_THREAD_MULTIPLE) {
       report(comm::in_current_call(

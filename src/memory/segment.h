@@ -60,11 +60,18 @@ struct Segment {
 // This PE's segments. Those that it lacks are empty.
 class Segments {
  public:
-  void set(SegmentId id, std::span<std::byte> bytes) {
-    table_[index_of(id)] = {bytes.data(), bytes};
+  void set(SegmentId id, std::span<std::byte> bytes) { set(id, {bytes.data(), bytes}); }
+  void set(SegmentId id, Segment segment) {
+    table_[index_of(id)] = segment;
+    __atomic_fetch_or(&published_, 1U << index_of(id), __ATOMIC_RELEASE);
   }
-  void set(SegmentId id, Segment segment) { table_[index_of(id)] = segment; }
-  const Segment& operator[](SegmentId id) const { return table_[index_of(id)]; }
+  const Segment& operator[](SegmentId id) const {
+    // These two may be set, once, while other threads communicate.
+    const bool comes_late = id == SegmentId::staging || id == SegmentId::device_heap;
+    if (comes_late && (__atomic_load_n(&published_, __ATOMIC_ACQUIRE) >> index_of(id) & 1) == 0)
+      return absent;
+    return table_[index_of(id)];
+  }
 
   std::byte* address(Location at) const { return (*this)[at.segment].storage.data() + at.offset; }
   std::size_t bytes_from(Location at) const {
@@ -73,9 +80,10 @@ class Segments {
 
   std::optional<Location> locate(const void* address) const {
     for (std::size_t i = 0; i < segment_count; ++i) {
+      const Segment& segment = (*this)[static_cast<SegmentId>(i)];
       const std::size_t offset = reinterpret_cast<std::uintptr_t>(address) -
-                                 reinterpret_cast<std::uintptr_t>(table_[i].start);
-      if (offset < table_[i].storage.size()) return Location{static_cast<SegmentId>(i), offset};
+                                 reinterpret_cast<std::uintptr_t>(segment.start);
+      if (offset < segment.storage.size()) return Location{static_cast<SegmentId>(i), offset};
     }
     return std::nullopt;
   }
@@ -85,7 +93,10 @@ class Segments {
   bool omits_constants() const { return omits_constants_; }
 
  private:
+  static constexpr Segment absent{};
+
   std::array<Segment, segment_count> table_{};
+  unsigned published_ = 0;
   bool omits_constants_ = false;
 };
 

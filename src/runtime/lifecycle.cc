@@ -103,6 +103,8 @@ void initialize(ThreadLevel level, Finalizer finalizer) {
   print_info(*current);
 }
 
+void renew_exit_handler() { on_exit(note_exit_status, nullptr); }
+
 void finalize() {
   if (owner == 0) refuse_uninitialized();
   if (getpid() != owner) return;

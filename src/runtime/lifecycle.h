@@ -11,6 +11,8 @@ enum class Finalizer : bool { program, exit };
 // Only the first of nested calls sets the thread level.
 void initialize(ThreadLevel level, Finalizer finalizer);
 void finalize();
+// Has the PE's exit step come before the exit handlers of libraries that were loaded since init.
+void renew_exit_handler();
 
 // Ends the job unless the library has been initialised at some time.
 const bootstrap::Job& joined_job();

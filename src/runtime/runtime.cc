@@ -58,6 +58,7 @@ void Runtime::stop() {
   fast_path.pes = 0;
   fast_path.pes_for_buffers = 0;
   fast_path.memory_only = false;
+  if (device_) device_->stop();
   if (paths_.workers != nullptr) paths_.workers->stop();
 }
 

@@ -60,7 +60,7 @@ class Runtime {
   Heap* device_heap();
   // Ends the job if the block is in no heap.
   Heap& heap_of(const void* block);
-  const DeviceHeap* device() const { return device_.get(); }
+  DeviceHeap* device() const { return device_.get(); }
 
   // The address at which this PE, or its GPU, reaches a peer's object; or null.
   void* pointer_to(const void* address, int pe) const;
