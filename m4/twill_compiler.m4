@@ -23,5 +23,17 @@ AC_DEFUN([TWILL_COMPILER], [
     [AS_HELP_STRING([--enable-debug], [assert the library's own invariants, which is slower])])
   AS_IF([test "x$enable_debug" = xyes], [ASSERTION_FLAGS=], [ASSERTION_FLAGS=-DNDEBUG])
   AC_SUBST([ASSERTION_FLAGS])
+
+  # Backtraces need only the line tables. Describing every variable too takes a quarter of the build.
+  AS_IF([test -z "$ac_test_CXXFLAGS" && test "x$enable_debug" != xyes], [CXXFLAGS="-g1 -O2"])
+  AC_CONFIG_FILES([GNUmakefile:scripts/GNUmakefile.in])
+
+  # What a C or Fortran compiler must add to link libtwill.a.
+  CXX_RUNTIME_LIBS=
+  for twill_word in $postdeps_CXX; do
+    AS_CASE([$twill_word], [-l*c++*], [CXX_RUNTIME_LIBS="$CXX_RUNTIME_LIBS $twill_word"])
+  done
+  AC_SUBST([CXX_RUNTIME_LIBS])
   TWILL_SUMMARY([Compilers], [$CC, $CXX])
+  TWILL_FORTRAN
 ])

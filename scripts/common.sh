@@ -50,12 +50,42 @@ configure_once() {
 configure_debug() {
   configure_once "$1" --enable-debug --enable-werror CC=clang CXX=clang++ \
     CXXFLAGS="-O0 -gline-tables-only${2:+ -fsanitize=$2 -fno-sanitize-recover=all}" || return
-  # shellcheck disable=SC2016 # It is make's variable.
-  printf 'include %s\n' Makefile '$(srcdir)/scripts/debug.mk' >"$1/GNUmakefile"
+  ln -sf "$source_dir/scripts/debug.mk" "$1/debug.mk"
 }
 
 # usage: make_in FOLDER [ARGUMENT...]
 make_in() { make --silent --no-print-directory --jobs="$jobs" --directory="$1" "${@:2}"; }
+
+# usage: show_progress TOTAL
+# Reads make's output. A terminal gets one line that counts the compiled files, a log one line for
+# each quarter of them. Warnings and errors pass.
+show_progress() {
+  local line count=0
+  while IFS= read -r line; do
+    case $line in
+      '  CXX '*)
+        count=$((count + 1))
+        if [[ -t 1 ]]; then
+          printf '   compiling %d of %d\r' "$count" "$1"
+        elif (($1 > 0 && 4 * count / $1 != 4 * (count - 1) / $1)); then
+          printf '   compiling %d of %d\n' "$count" "$1"
+        fi
+        ;;
+      '  '[A-Z]*) ;;
+      *) printf '%s\n' "$line" ;;
+    esac
+  done
+  [[ ! -t 1 || $count == 0 ]] || echo
+}
+
+# usage: build_in FOLDER TARGET...
+build_in() {
+  local total
+  # A dry run must not be the one that brings the Makefile up to date.
+  quietly make_in "$1" src/config.h || return
+  total=$(make_in "$1" --dry-run "${@:2}" | grep -c '^echo "  CXX ') || true
+  make_in "$@" | show_progress "$total"
+}
 
 # Points the tests at what scripts/setup installed, unless the user has named other prefixes.
 export_test_prefixes() {

@@ -1,4 +1,4 @@
-# What configure_debug's builds add to the Makefile, through a GNUmakefile that reads both.
+# What configure_debug's builds add to the Makefile, through the GNUmakefile.
 
 # A sanitizer that is linked statically has its state among the program's global variables, and an
 # instrumented library would change that state while it moves them to shared memory.

@@ -11,7 +11,8 @@ EXTRA_DIST += \
   scripts/quick \
   scripts/setup \
   scripts/test \
-  scripts/tidy-together
+  scripts/tidy-together \
+  scripts/unity.mk
 
 # One set of flags under which clang-tidy can parse every C++ file, from the source folder.
 lint-flags:
