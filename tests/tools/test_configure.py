@@ -1,4 +1,4 @@
-"""configure's flags for libfabric and hwloc."""
+"""configure's flags for libfabric, hwloc and Fortran."""
 
 import re
 import tempfile
@@ -20,7 +20,9 @@ class Configure(unittest.TestCase):
 
     def configure(self, *flags):
         self.build = Path(tempfile.mkdtemp(dir=support.scratch()))
-        common = [f"--cache-file={support.scratch()}/cache", "--disable-dependency-tracking"]
+        # A cache holds for one choice of compilers.
+        cache = "/dev/null" if "FC=false" in flags else support.scratch() / "cache"
+        common = [f"--cache-file={cache}", "--disable-dependency-tracking"]
         return support.run([self.source / "configure", "-q", *common, *flags], cwd=self.build)
 
     def definitions(self, *flags):
@@ -52,6 +54,12 @@ class Configure(unittest.TestCase):
         self.assertEqual(found["TWILL_OFI_VERSION"], '"2.3"')
         self.assertEqual(found["TWILL_HARD_POLLING"], "0")
         self.assertEqual(found["TWILL_OFI_MR_MODE"], '"scalable"')
+
+    def test_fortran_is_optional(self):
+        self.assertRegex(self.configure("--disable-fortran").check().stdout, r"Fortran +no")
+        result = self.configure("--enable-fortran", "FC=false")
+        self.assertNotEqual(result.returncode, 0)
+        self.assertIn("Install gfortran, or name one with FC=", result.stderr)
 
     def test_what_is_asked_for_and_absent_stops_it(self):
         for flag, cause in [

@@ -12,6 +12,8 @@ from pathlib import Path
 from support import BUILDDIR, PREFIX, PROGRAMS, SRCDIR, oshrun, require, run, scratch, tool
 
 TOOLS = ["oshcc", "oshc++", "oshCC", "oshcxx", "oshrun", "oshinfo", "oshbench"]
+if (PREFIX / "include/shmem.fh").exists():
+    TOOLS.append("oshfort")
 
 
 def new_folder():
@@ -49,9 +51,12 @@ class Consumers(unittest.TestCase):
     def test_pkg_config(self):
         self.assertEqual(self.pkg_config("--modversion"), [version()])
         program = new_folder() / "app"
-        flags = self.pkg_config("--cflags", "--libs")
-        run(["cc", PROGRAMS / "neighbour.c", "-o", program, *flags]).check()
-        self.assertEqual(oshrun(2, program).check().stdout, "sum 3\n")
+        for static in ([], ["--static"]):
+            flags = self.pkg_config("--cflags", "--libs", *static)
+            run(["cc", PROGRAMS / "neighbour.c", "-o", program, *flags]).check()
+            self.assertEqual(oshrun(2, program).check().stdout, "sum 3\n")
+            headers = run(["objdump", "-p", program]).check().stdout
+            self.assertEqual("libtwill.so" in headers, not static, flags)
 
     def test_cmake(self):
         folder = new_folder()
@@ -80,7 +85,7 @@ class Contents(unittest.TestCase):
 
     def test_every_tool_has_a_manual_page(self):
         self.assertEqual(sorted(path.name for path in (PREFIX / "bin").iterdir()), sorted(TOOLS))
-        pages = {path.name for path in files_in(PREFIX / "share/man") if path.exists()}
+        pages = {path.name for path in PREFIX.glob("share/man/man[!3]/*") if path.exists()}
         self.assertEqual(pages, {f"{name}.1" for name in TOOLS} | {"twill.7"})
 
     def test_no_stand_in_is_installed(self):

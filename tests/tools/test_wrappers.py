@@ -6,7 +6,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from support import PREFIX, PROGRAMS, oshrun, require, run, scratch, tool
+from support import PREFIX, PROGRAMS, TCP, oshrun, require, run, scratch, tool
 
 INCLUDE = f"-I{PREFIX}/include"
 LIBRARIES = [f"-L{PREFIX}/lib", f"-Wl,-rpath,{PREFIX}/lib", "-ltwill", "-lm"]
@@ -70,6 +70,13 @@ class CommandLine(unittest.TestCase):
         self.assertEqual(result.returncode, 2, result)
         self.assertIn("--showme:nothing is unknown", result.stderr)
 
+    def test_static_library_takes_the_shared_ones_place(self):
+        for query in ([], ["--showme:link"]):
+            words = shown(*query, "-static-libtwill", "a.c")
+            self.assertIn(f"{PREFIX}/lib/libtwill.a", words)
+            self.assertFalse({"-static-libtwill", *LIBRARIES[:3]} & set(words), words)
+        self.assertEqual(shown("-static-libtwill", "-c", "a.c"), shown("-c", "a.c"))
+
     def test_missing_compiler_is_named(self):
         result = run([tool("oshcc"), "a.c"], env={"SHMEM_CC": "no-such-cc"})
         self.assertEqual(result.returncode, 127, result)
@@ -115,6 +122,13 @@ class Building(unittest.TestCase):
         self.build("-shared", "-fPIC", self.source, "-o", library)
         run(["cc", library, "-o", self.program]).check()
         self.assertIn("libtwill.so", run(["objdump", "-p", library]).check().stdout)
+
+    def test_static_library(self):
+        self.build("-static-libtwill", PROGRAMS / "linked_statically.c", "-o", self.program)
+        self.assertNotIn("libtwill", run(["objdump", "-p", self.program]).check().stdout)
+        for env, globals_are in [({}, "mapped"), (TCP, "not mapped")]:
+            result = oshrun(2, self.program, env=env).check()
+            self.assertEqual(result.output, f"sum 3, 1 barrier, globals {globals_are}\n")
 
     def test_source_on_standard_input(self):
         self.build("-x", "c", "-", "-o", self.program, stdin=self.source.read_text())

@@ -12,12 +12,14 @@ class Twill(AutotoolsPackage):
     version("0.1.0")
 
     variant("cuda", default=False, description="Support symmetric heaps in GPU memory")
+    variant("fortran", default=True, description="Install oshfort and shmem.fh")
     variant("hydra", default=True, description="Let oshrun reach other hosts without Slurm")
     variant("pmix", default=True, description="Run under PMIx launchers")
     variant("verbs", default=True, description="Use InfiniBand and RoCE adapters")
 
     for tool in ("c", "cxx", "autoconf", "automake", "libtool", "m4", "pkgconfig"):
         depends_on(tool, type="build")
+    depends_on("fortran", type="build", when="+fortran")
     depends_on("hwloc@2:")
     depends_on("libfabric@1.17: fabrics=tcp,rxm")
     depends_on("libfabric fabrics=verbs", when="+verbs")
@@ -30,12 +32,13 @@ class Twill(AutotoolsPackage):
     conflicts("%clang@:13", msg="Twill is written in C++20")
 
     # The installed wrappers must run the compiler itself, not Spack's stand-in for it.
-    filter_compiler_wrappers("oshcc", "oshc++", relative_root="bin")
+    filter_compiler_wrappers("oshcc", "oshc++", "oshfort", relative_root="bin")
 
     def configure_args(self) -> "list[str]":
         return [
             f"--with-ofi={self.spec['libfabric'].prefix}",
             f"--with-hwloc={self.spec['hwloc'].prefix}",
+            *self.enable_or_disable("fortran"),
             *self.with_or_without("verbs"),
             *self.with_or_without("cuda", activation_value="prefix"),
             *self.with_or_without("pmix", activation_value="prefix"),

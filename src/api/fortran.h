@@ -1,0 +1,29 @@
+// What the Fortran routines of OpenSHMEM 1.4 share. Every argument comes by reference, and a
+// routine's symbol is its name in lower case with an underscore added.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "comm/call.h"
+#include "pshmem.h"
+
+// A body follows. It is weak, because a Fortran program may well have a MY_PE of its own.
+#define TWILL_FORTRAN(result, routine, ...) \
+  extern "C" [[gnu::weak, gnu::visibility("default")]] result routine##_(__VA_ARGS__) noexcept
+
+namespace twill::api::fortran {
+
+// A default INTEGER or LOGICAL.
+using Integer = std::int32_t;
+
+// C's counts are unsigned, so a negative one would be reported as a huge one.
+inline std::size_t count_of(const char* routine, Integer count) {
+  if (count < 0) [[unlikely]] {
+    comm::current_call = routine;
+    comm::fail("the number of elements is ", count);
+  }
+  return static_cast<std::size_t>(count);
+}
+
+}  // namespace twill::api::fortran
