@@ -18,7 +18,10 @@ kept_apart += $(addprefix src/api/,access.cc atomics.cc collectives.cc fortran.c
 united_sources = $(filter-out $(kept_apart),$(filter %.cc,$($1_SOURCES)))
 united_folders = $(sort $(dir $(call united_sources,$1)))
 separate_objects = $(patsubst %.cc,%.$2,$(filter $(kept_apart),$(filter %.cc,$($1_SOURCES))))
-objects_of = $(addsuffix $1-unity.$2,$(call united_folders,$1)) $(call separate_objects,$1,$2)
+objects_of = $(foreach folder,$(call united_folders,$1),$(call unit_name,$1,$(folder)).$2) \
+  $(call separate_objects,$1,$2)
+# An archive's members need different names, so the folder stands in it twice.
+unit_name = $2$1-$(notdir $(2:/=))-unity
 
 # These must stand before the Makefile's rules, and the rest after its variables.
 $(foreach target,$(united_libraries), \
@@ -35,19 +38,21 @@ compile_lo = $(LIBTOOL) $(AM_V_lt) --tag=CXX $(LIBTOOLFLAGS) --mode=compile $(CX
 unity_flags = -Wno-subobject-linkage -Wno-unknown-warning-option
 as_one_unit = $(addprefix -include ,$(wordlist 2,$(words $1),$1)) $(firstword $1)
 
-# usage: $(call unit_rule,TARGET,SUFFIX,FOLDER/)
+# usage: $(call unit_rule,TARGET,SUFFIX,FOLDER/,NAME)
 define unit_rule
-$3$1-unity.$2: sources = $(addprefix $(srcdir)/,$(foreach source,$(call united_sources,$1), \
+$4.$2: sources = $(addprefix $(srcdir)/,$(foreach source,$(call united_sources,$1), \
   $(if $(filter $3,$(dir $(source))),$(source))))
-$3$1-unity.$2: $(wildcard $(srcdir)/$3local.mk $(srcdir)/$3../local.mk)
+# The compiler lists the sources that it has seen. A new one shows as a change of their list.
+$4.$2: $(wildcard $(srcdir)/$3local.mk $(srcdir)/$3../local.mk)
 	@$$(MKDIR_P) $3
 	$$(AM_V_CXX)$$(compile_$2) $$(DEFS) $$(DEFAULT_INCLUDES) $$(AM_CPPFLAGS) $$($1_CPPFLAGS) \
 	  $$(CPPFLAGS) $$(or $$($1_CXXFLAGS),$$(AM_CXXFLAGS)) $$(CXXFLAGS) $$(unity_flags) \
-	  -MT $$@ -MD -MP -MF $3$1-unity.d -c -o $$@ $$(call as_one_unit,$$(sources))
-CLEANFILES += $3$1-unity.d
--include $(wildcard $3$1-unity.d)
+	  -MT $$@ -MD -MP -MF $4.d -c -o $$@ $$(call as_one_unit,$$(sources))
+CLEANFILES += $4.d
+-include $(wildcard $4.d)
 endef
 
-unit_rules = $(foreach folder,$(call united_folders,$1),$(eval $(call unit_rule,$1,$2,$(folder))))
+unit_rules = $(foreach folder,$(call united_folders,$1), \
+  $(eval $(call unit_rule,$1,$2,$(folder),$(call unit_name,$1,$(folder)))))
 $(foreach target,$(united_libraries),$(call unit_rules,$(target),lo))
 $(foreach target,$(united_programs),$(call unit_rules,$(target),o))
