@@ -6,6 +6,7 @@ EXTRA_DIST += \
   scripts/common.sh \
   scripts/debug.mk \
   scripts/demo \
+  scripts/group_sources.awk \
   scripts/lint \
   scripts/list_abi.py \
   scripts/quick \

@@ -53,7 +53,7 @@ int home_of(Runtime& runtime, const std::uint32_t* lock) {
   return static_cast<int>(at.offset / sizeof *lock % static_cast<std::size_t>(runtime.n_pes()));
 }
 
-void set_lock(Runtime& runtime, std::uint32_t* lock) {
+void await_turn(Runtime& runtime, std::uint32_t* lock) {
   const int home = home_of(runtime, lock);
   if (!comm::wait_policy.threaded && held_locks().contains(lock))
     comm::fail("this PE holds the lock at ", static_cast<void*>(lock), " already");
@@ -81,7 +81,7 @@ void set_lock(Runtime& runtime, std::uint32_t* lock) {
   held_locks().add(lock, mine);
 }
 
-bool try_lock(Runtime& runtime, std::uint32_t* lock) {
+bool take_if_free(Runtime& runtime, std::uint32_t* lock) {
   const int home = home_of(runtime, lock);
   const std::uint32_t seen = pshmem_uint32_atomic_fetch(lock, home);
   if (next_in(seen) != served_in(seen) ||
@@ -92,7 +92,7 @@ bool try_lock(Runtime& runtime, std::uint32_t* lock) {
   return true;
 }
 
-void clear_lock(Runtime& runtime, std::uint32_t* lock) {
+void end_turn(Runtime& runtime, std::uint32_t* lock) {
   const int home = home_of(runtime, lock);
   const Ticket mine = held_locks().take(lock);
   pshmem_quiet();
@@ -108,14 +108,14 @@ using namespace twill::api;
 using namespace twill::api::fortran;
 
 TWILL_FORTRAN(void, shmem_set_lock, std::uint32_t* lock) {
-  with_runtime("shmem_set_lock", [&](Runtime& runtime) { set_lock(runtime, lock); });
+  with_runtime("shmem_set_lock", [&](Runtime& runtime) { await_turn(runtime, lock); });
 }
 
 TWILL_FORTRAN(Integer, shmem_test_lock, std::uint32_t* lock) {
   return with_runtime("shmem_test_lock",
-                      [&](Runtime& runtime) { return try_lock(runtime, lock) ? 0 : 1; });
+                      [&](Runtime& runtime) { return take_if_free(runtime, lock) ? 0 : 1; });
 }
 
 TWILL_FORTRAN(void, shmem_clear_lock, std::uint32_t* lock) {
-  with_runtime("shmem_clear_lock", [&](Runtime& runtime) { clear_lock(runtime, lock); });
+  with_runtime("shmem_clear_lock", [&](Runtime& runtime) { end_turn(runtime, lock); });
 }
