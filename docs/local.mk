@@ -10,6 +10,7 @@ routine_texts = \
   docs/man/routines/atomics.txt \
   docs/man/routines/collectives.txt \
   docs/man/routines/extensions.txt \
+  docs/man/routines/gpu.txt \
   docs/man/routines/notes.txt \
   docs/man/routines/setup.txt \
   docs/man/routines/teams.txt \

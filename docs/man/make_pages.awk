@@ -49,17 +49,17 @@ function classify(name,    rest, word, form, stem, member) {
   if (rest != name && rest in prototype) return
   form = name
   word = name
-  sub(/^shmem_/, "", word)
+  sub(/^shmemx?_/, "", word)
   sub(/_.*/, "", word)
-  if (word in c_type && sub("^shmem_" word "_", "shmem_TYPENAME_", form)) {
+  if (word in c_type && sub("_" word "_", "_TYPENAME_", form)) {
     member = word (c_type[word] == word ? "" : " (" c_type[word] ")")
   } else if (match(name, /[0-9]+/)) {
     member = substr(name, RSTART, RLENGTH)
     sub(/[0-9]+/, "SIZE", form)
   }
   stem = form
-  sub(/^shmem_(TYPENAME_)?/, "", stem)
-  sub(/SIZE/, "", stem)
+  sub(/^shmem_/, "", stem)
+  sub(/TYPENAME_|SIZE/, "", stem)
   if (stem ~ /^(put|get|broadcast|f?collect|alltoalls?)mem/) sub(/mem/, "", stem)
 
   if (!(form in model)) forms[stem] = append(forms[stem], form, " ")
@@ -131,11 +131,11 @@ function put_form(form, stem,    text, has_context) {
   put_prototype(text, form)
 }
 
-function put_synopsis(stems, count,    deprecated, i, j, list, size, kind) {
+function put_synopsis(page, stems, count,    deprecated, i, j, list, size, kind) {
   split("", users)
   member_lists = has_generic = has_any_context = 0
   put(".nf")
-  put("#include <" (stems[1] ~ /^shmemx_/ ? "shmemx.h" : "shmem.h") ">")
+  put("#include <" (page ~ /^shmem[gx]/ ? substr(page, 1, 6) : "shmem") ".h>")
   for (deprecated = 0; deprecated <= 1; ++deprecated) {
     for (i = 1; i <= count; ++i) {
       size = split(forms[stems[i]], list, " ")
@@ -201,9 +201,10 @@ function write_alias(name, page,    path) {
 
 function write_page(page,    stems, count, list, size, i, j, line, title) {
   count = split(field[page, "routines"], stems, " ")
+  if (count > 0 && !(stems[1] in forms)) return
   line = page
   for (i = 1; i <= count; ++i) {
-    title = stems[i] ~ /^(shmemx_|_|start_pes|sh(malloc|memalign|realloc|free))/ ? stems[i] : "shmem_" stems[i]
+    title = stems[i] ~ /^(shmem[gx]_|_|start_pes|sh(malloc|memalign|realloc|free))/ ? stems[i] : "shmem_" stems[i]
     if (title != page) line = line ", " title
     size = split(title " " names[stems[i]], list, " ")
     for (j = 1; j <= size; ++j) write_alias(list[j], page)
@@ -216,7 +217,7 @@ function write_page(page,    stems, count, list, size, i, j, line, title) {
   put(".SH NAME\n" line " \\- " summary[page])
   if (count > 0) {
     put(".SH SYNOPSIS")
-    put_synopsis(stems, count)
+    put_synopsis(page, stems, count)
   }
   for (i = 1; i <= sections[page]; ++i) {
     title = section[page, i]
@@ -242,6 +243,7 @@ FNR == NR {
   pending = statements[count]
   for (i = 1; i < count; ++i) {
     if (split(statements[i], words, "@") == 3) c_type[trim(words[2])] = trim(words[3])
+    if (split(statements[i], words, "%") == 2) field["shmemg", "names"] = field["shmemg", "names"] " " words[2]
     read_declaration(statements[i])
   }
   next
@@ -255,7 +257,8 @@ FNR == NR {
 }
 /^--- / { section[page, ++sections[page]] = substr($0, 5); next }
 sections[page] == 0 && /^(routines|names|see): / {
-  field[page, substr($1, 1, length($1) - 1)] = substr($0, length($1) + 2)
+  key = substr($1, 1, length($1) - 1)
+  field[page, key] = field[page, key] substr($0, length($1) + 1)
   next
 }
 page in summary { body[page, sections[page]] = body[page, sections[page]] $0 "\n"; next }

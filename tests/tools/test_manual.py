@@ -56,7 +56,7 @@ class Pages(unittest.TestCase):
                 if name != "oshfort":
                     self.assertTrue((MAN / f"man{section}/{name}.{section}").exists(), (page, name))
         overview = (MAN / "man7/twill.7").read_text()
-        self.assertEqual([page.stem for page in PAGES if f"{page.stem} (3)" not in overview], [])
+        self.assertEqual([page.stem for page in PAGES if page.stem not in overview.split()], [])
 
     def test_synopsis_follows_the_headers(self):
         put = shown("shmem_ctx_putmem_nbi")
@@ -81,10 +81,10 @@ class Pages(unittest.TestCase):
         self.assertIn("copy data to another PE", result.stdout)
 
     def test_examples_run(self):
-        self.assertEqual(set(EXAMPLES), {page.stem for page in PAGES})
-        parts = {name: code for name, code in EXAMPLES.items() if name.startswith("shmem")}
-        del parts["shmem_init"], parts["shmem_fortran"]
-        blocks = "".join(f"{{ {code} }} shmem_barrier_all();\n" for code in parts.values())
+        # The others are whole programs, or need a GPU.
+        others = re.compile("shmem_init|shmem_fortran|shmemg.*|.*_on_stream")
+        parts = [EXAMPLES[page.stem] for page in PAGES if not others.fullmatch(page.stem)]
+        blocks = "".join(f"{{ {code} }} shmem_barrier_all();\n" for code in parts)
         text = f"""#include <shmemx.h>\n#include <stdio.h>
             int main(void) {{ shmem_init(); {blocks} shmem_finalize(); }}"""
         program = program_from("examples.c", text, "-Wall", "-Wextra", "-Werror")
@@ -93,9 +93,14 @@ class Pages(unittest.TestCase):
         whole = program_from("whole.c", EXAMPLES["shmem_init"])
         self.assertEqual(oshrun(1, whole).check().stdout, "PE 0 of 1\n")
 
+    def test_fortran_example_runs(self):
+        require("oshfort")
+        ring = program_from("ring.f90", EXAMPLES["shmem_fortran"], compiler=tool("oshfort"))
+        self.assertRegex(oshrun(2, ring).check().stdout, r"PE +0 comes after PE +1")
+
 
 class Tutorial(unittest.TestCase):
-    """Each C listing is the file that its first line names, and each session prints what it shows."""
+    """A C listing is the file that its first line names, and a session prints what it shows."""
 
     @classmethod
     def setUpClass(cls):

@@ -11,7 +11,7 @@
     }                                                         \
   } while (0)
 
-enum { LARGE = 1 << 16, SMALL_PUTS = 5000, LARGE_ONES = 10 };
+enum { LARGE = 1 << 16, SMALL_PUTS = 5000, REPEATS = 10 };
 
 static char block[LARGE];
 static long words[SMALL_PUTS];
@@ -52,13 +52,13 @@ static void count_on(const char* title, shmem_ctx_t ctx, long mark) {
   const shmemx_pcntr_t zeros = {0};
   const shmemx_pcntr_t start = settle(ctx, zeros);
 
-  for (int i = 0; i < LARGE_ONES; ++i) shmem_ctx_putmem_nbi(ctx, block, block, LARGE, 1);
+  for (int i = 0; i < REPEATS; ++i) shmem_ctx_putmem_nbi(ctx, block, block, LARGE, 1);
   shmem_ctx_quiet(ctx);
   const shmemx_pcntr_t written = sample(ctx, start);
   REQUIRE(is_settled(written));
 
   /* From here on, only asking completes the operations. */
-  for (int i = 0; i < LARGE_ONES; ++i) shmem_ctx_getmem_nbi(ctx, block, block, LARGE, 1);
+  for (int i = 0; i < REPEATS; ++i) shmem_ctx_getmem_nbi(ctx, block, block, LARGE, 1);
   const shmemx_pcntr_t read = settle(ctx, written);
 
   for (int i = 0; i < SMALL_PUTS; ++i) shmem_ctx_long_p(ctx, &words[i], mark, 1);
@@ -68,6 +68,19 @@ static void count_on(const char* title, shmem_ctx_t ctx, long mark) {
   shmem_ctx_long_get_nbi(ctx, &last, &words[SMALL_PUTS - 1], 1, 1);
   check_single_counters(ctx, settle(ctx, batched));
   REQUIRE(last == mark);
+
+  /* Lone operations have a path of their own on an adapter. */
+  const shmemx_pcntr_t before_lone = settle(ctx, batched);
+  for (int i = 0; i < REPEATS; ++i) {
+    shmem_ctx_long_p(ctx, words, i, 1);
+    shmem_ctx_quiet(ctx);
+    REQUIRE(shmem_ctx_long_g(ctx, words, 1) == i);
+    REQUIRE(shmem_ctx_long_atomic_fetch_inc(ctx, words, 1) == i);
+  }
+  const shmemx_pcntr_t lone = sample(ctx, before_lone);
+  const uint64_t each = written.pending_put - start.pending_put;
+  REQUIRE(is_settled(lone) && lone.pending_put - before_lone.pending_put == each &&
+          lone.pending_get - before_lone.pending_get == 2 * each);
 
   const uint64_t batches = batched.pending_put - read.pending_put;
   printf("%s: %d writes, %d reads, small puts %s\n", title,
