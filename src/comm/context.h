@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -52,7 +53,7 @@ class TouchedPes {
     if (count_ == list_.size()) list_.resize(2 * count_ + 8);
   }
   // Whether one may be added without that.
-  bool has_room() const { return list_.data() + count_ != std::to_address(list_.end()); }
+  bool has_room() const { return count_ != list_.size(); }
   void add(int pe) {
     if (std::exchange(is_listed_[static_cast<unsigned>(pe)], 1) != 0) return;
     list_[count_++] = pe;
@@ -71,10 +72,22 @@ class TouchedPes {
     count_ = kept;
     any_.store(kept != 0, std::memory_order_release);
   }
-  void remove_only(int pe) {
-    is_listed_[static_cast<unsigned>(pe)] = 0;
-    count_ = 0;
+  // The express path keeps the one PE that it has written to aside. Whoever reads the list for a
+  // quiet first settles that.
+  void set_aside(int pe) {
+    assert(count_ == 0);
+    aside_ = pe;
+    any_.store(true, std::memory_order_relaxed);
+  }
+  void drop_aside() {
+    assert(count_ == 0);
+    aside_ = -1;
     any_.store(false, std::memory_order_release);
+  }
+  void settle() {
+    if (aside_ < 0) return;
+    if (!has_room()) list_.push_back(0);
+    add(std::exchange(aside_, -1));
   }
   // Also frees the memory.
   void clear() {
@@ -87,6 +100,7 @@ class TouchedPes {
  private:
   std::vector<int> list_;
   std::size_t count_ = 0;
+  int aside_ = -1;
   std::vector<std::uint8_t> is_listed_;
   std::atomic<bool> any_{false};
 };
