@@ -3,6 +3,7 @@
 #define TWILL_SHMEMX_H
 
 #include "shmem.h"
+#include "twill/counters.h"
 
 /* The PEs on the caller's node, whether or not they share memory. */
 #define SHMEMX_TEAM_NODE TWILL_HANDLE(shmem_team_t, 3)

@@ -7,12 +7,14 @@ EXTRA_DIST += \
   scripts/common.sh \
   scripts/debug.mk \
   scripts/demo \
+  scripts/group_sources.awk \
   scripts/lint \
   scripts/list_abi.py \
   scripts/quick \
   scripts/setup \
   scripts/test \
-  scripts/tidy-together
+  scripts/tidy-together \
+  scripts/unity.mk
 
 # One set of flags under which clang-tidy can parse every C++ file, from the source folder.
 lint-flags:

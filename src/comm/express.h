@@ -41,7 +41,10 @@ class Express {
   [[gnu::always_inline]] bool get(void* dest, const void* source, std::size_t size, int pe) {
     const auto fetch = [&](net::Worker & worker, net::Peer & peer, Location from)
         __attribute__((always_inline)) {
-      return peer.ordering.has_batches() ? Outcome::refused : read(worker, peer, from, size);
+      const Outcome posted =
+          peer.ordering.has_batches() ? Outcome::refused : read(worker, peer, from, size);
+      if (posted != Outcome::refused) worker.count(net::Counter::reads);
+      return posted;
     };
     const Outcome outcome = with_lane(source, size, pe, fetch);
     if (outcome == Outcome::refused) return false;
@@ -58,6 +61,7 @@ class Express {
       if (peer.ordering.has_batches() || !peer.messages.is_known_there() ||
           !worker.lone().ask(worker.endpoint(), peer, at, atomic))
         return Outcome::refused;
+      worker.count(net::Counter::reads);
       while (worker.count_brief_poll()) {
         worker.poll_briefly();
         if (const net::LoneReply reply = worker.lone().reply(); reply.is_whole()) {
@@ -133,10 +137,11 @@ class Express {
 
   [[gnu::always_inline]] static Outcome write(net::Worker& worker, net::Peer& peer, Location to,
                                               const void* source, std::size_t size) {
-    return net::LoneOperations::put(worker.endpoint(), peer, to,
-                                    {static_cast<const std::byte*>(source), size})
-               ? Outcome::done
-               : Outcome::refused;
+    if (!net::LoneOperations::put(worker.endpoint(), peer, to,
+                                  {static_cast<const std::byte*>(source), size}))
+      return Outcome::refused;
+    worker.count(net::Counter::writes);
+    return Outcome::done;
   }
 
   [[gnu::always_inline]] static Outcome read(net::Worker& worker, net::Peer& peer, Location from,

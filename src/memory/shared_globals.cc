@@ -264,8 +264,9 @@ bool may_have_peers() {
   return !parse_options(environ).options.disable_shm;
 }
 
-// OpenMP, MPI and CUDA start threads before shmem_init, but after this.
-[[gnu::constructor]] void share_at_load() {
+// OpenMP, MPI and CUDA start threads before shmem_init, but after this. With a priority it precedes
+// the program's own constructors, even if linked from libtwill.a.
+[[gnu::constructor(101)]] void share_at_load() {
   // Registered now, so that the snapshot follows the program's own prepare handlers, and is in
   // place before its child handlers write anything.
   pthread_atfork(take_snapshot, drop_snapshot, install_snapshot);

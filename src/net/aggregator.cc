@@ -88,6 +88,8 @@ void Aggregator::send(Peer& peer, Ack ack) {
                                  batch.has_results() ? Ack::wanted : ack);
   peer.life.note_sent(ack);
   ++parts_.counters[Counter::batches];
+  if (batch.message().size() != sizeof(Header))
+    ++parts_.counters[batch.has_results() ? Counter::reads : Counter::writes];
   messages_.send(peer, batch.message(), MessageKind::batch, ack);
 }
 

@@ -16,6 +16,9 @@
   row(ring_messages)         /* Active messages sent through a ring. */              \
   row(batches)               /* Batches sent, pings included. */                     \
   row(small_operations)      /* Operations that were small enough for a batch. */    \
+  row(writes)                /* Direct writes, and batches that fetch nothing. */    \
+  row(reads)                 /* Direct reads, and batches that fetch. */             \
+  row(applied_batches)       /* Batches from peers, without their pings. */          \
   row(copied_bytes)          /* Bytes of direct transfers that the pool carried. */  \
   row(registered_bytes)      /* Bytes that were registered for one transfer. */      \
   row(refused_registrations) /* Transfers that fell back to the pool. */             \

@@ -5,6 +5,7 @@ libcore_la_SOURCES += \
   src/net/burst_detector.h \
   src/net/collective_channel.cc src/net/collective_channel.h \
   src/net/collective_stream.cc src/net/collective_stream.h \
+  src/net/completion_counts.h \
   src/net/counters.h \
   src/net/failure.cc src/net/failure.h \
   src/net/liveness.cc src/net/liveness.h \

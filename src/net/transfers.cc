@@ -66,6 +66,7 @@ bool Transfers::post(Peer& peer, Transfer& transfer) {
     const bool taken = post_piece(peer, transfer);
     peer.life.note_refusal(!taken);
     if (!taken) return false;
+    ++parts_.counters[transfer.direction_ == Direction::write ? Counter::writes : Counter::reads];
     const std::size_t size = std::exchange(transfer.next_size_, 0);
     transfer.remote_ = transfer.remote_ + size;
     transfer.local_ = transfer.local_.subspan(size);

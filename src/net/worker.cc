@@ -166,6 +166,7 @@ Worker::Outcome Worker::handle(Peer& source, MessageKind kind, std::span<const s
   if (kind == MessageKind::batch) {
     // A private worker is only ever pinged.
     if (!is_shared_ && !body.empty()) return {Verdict::malformed};
+    if (!body.empty()) ++counters_[Counter::applied_batches];
     const auto results =
         apply_batch(body, network_.batch_targets(), network_.device_server(), reply);
     return {results ? Verdict::accepted : Verdict::malformed, results.value_or(0)};

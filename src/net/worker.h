@@ -8,6 +8,7 @@
 #include <atomic>
 
 #include "net/collective_channel.h"
+#include "net/completion_counts.h"
 #include "net/lone_operations.h"
 #include "net/peer.h"
 #include "net/transfers.h"
@@ -41,7 +42,9 @@ class Worker final : private MessageHandler {
   CollectiveChannel& collectives() { return lock_.assert_held(), collectives_; }
   Liveness& liveness() { return lock_.assert_held(), liveness_; }
   LoneOperations& lone() { return lock_.assert_held(), lone_; }
+  CompletionCounts& completions() { return lock_.assert_held(), completions_; }
   Counters counters();
+  void count(Counter counter) { lock_.assert_held(), ++counters_[counter]; }
   std::uint64_t messages_received() const {
     return lock_.assert_held(), counters_[Counter::messages_received];
   }
@@ -121,6 +124,7 @@ class Worker final : private MessageHandler {
   Clock::time_point last_traffic_ TWILL_GUARDED_BY(lock_);
   Clock::time_point last_tick_ TWILL_GUARDED_BY(lock_);
   Clock::time_point last_put_off_ TWILL_GUARDED_BY(lock_);
+  CompletionCounts completions_ TWILL_GUARDED_BY(lock_);
 };
 
 }  // namespace twill::net

@@ -83,7 +83,8 @@ void note_exit_status(int status, void* /*unused*/) {
   take_exit_step();
 }
 
-[[gnu::destructor]] void note_destructor() {
+// With a priority it follows the program's own destructors, even if linked from libtwill.a.
+[[gnu::destructor(201)]] void note_destructor() {
   destructor_has_run = true;
   take_exit_step();
 }

@@ -2,13 +2,16 @@ tool_tests = \
   tests/tools/test_before_init.py \
   tests/tools/test_checkers.py \
   tests/tools/test_configure.py \
+  tests/tools/test_counters.py \
   tests/tools/test_cut_link.py \
   tests/tools/test_debuggers.py \
+  tests/tools/test_fortran.py \
   tests/tools/test_install.py \
   tests/tools/test_job_end.py \
   tests/tools/test_launch_lines.py \
   tests/tools/test_launchers.py \
   tests/tools/test_layer_check.py \
+  tests/tools/test_manual.py \
   tests/tools/test_mistakes.py \
   tests/tools/test_native_providers.py \
   tests/tools/test_oshbench.py \
@@ -18,20 +21,25 @@ tool_tests = \
   tests/tools/test_start_up.py \
   tests/tools/test_strangers.py \
   tests/tools/test_two_binaries.py \
+  tests/tools/test_unity.py \
   tests/tools/test_verbs_diagnosis.py \
   tests/tools/test_wrappers.py
 TESTS += $(tool_tests)
 EXTRA_DIST += $(tool_tests) tests/tools/live_job.py tests/tools/support.py \
+  tests/tools/fortran_routines.py \
   tests/tools/programs/before_init.c \
   tests/tools/programs/besieged.c \
   tests/tools/programs/broken_verbs.c \
+  tests/tools/programs/counters.c \
   tests/tools/programs/cut_link.c \
   tests/tools/programs/dies_in_wiring.c \
   tests/tools/programs/early_thread.c \
   tests/tools/programs/fake_adapters.c \
   tests/tools/programs/faulty_runtime.c \
+  tests/tools/programs/fortran_cases.f90 \
   tests/tools/programs/host_tables.c \
   tests/tools/programs/lifecycle.c \
+  tests/tools/programs/linked_statically.c \
   tests/tools/programs/misdirected.c \
   tests/tools/programs/mistakes.c \
   tests/tools/programs/neighbour.c \
