@@ -227,8 +227,8 @@ void Fabric::complete(Endpoint& endpoint, const Shared& packet, int error) {
 
 void Fabric::poll(Endpoint& endpoint) {
   // An adapter goes on while a PE polls, so a reply may come though the PE never pauses.
-  if (!profile_.needs_target && refusal_chances_ != 0 && scheduler_.is_in_fiber() &&
-      scheduler_.one_in(16))
+  if (polls_take_time_ && !profile_.needs_target && refusal_chances_ != 0 &&
+      scheduler_.is_in_fiber() && scheduler_.one_in(16))
     scheduler_.sleep(scheduler_.about(latency_));
   std::erase_if(endpoint.stirred, [&](Link* link) {
     while (!link->arrived.empty() && !scheduler_.one_in(4)) advance(*link);

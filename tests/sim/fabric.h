@@ -25,6 +25,8 @@ class Fabric {
   void cut(int pe, int other, Cut how) { cuts_[std::minmax(pe, other)] = how; }
   // Without this, one post in some tens is refused, and so is a registration now and then.
   void refuse_nothing() { refusal_chances_ = 0; }
+  // Without this, other fibers may run in the middle of a poll.
+  void make_polls_instant() { polls_take_time_ = false; }
   void refuse_registrations_for_transfers() { refuses_registrations_ = true; }
   // Of all the PE's endpoints.
   std::size_t connections(int pe) const;
@@ -64,6 +66,7 @@ class Fabric {
   std::uint64_t refusal_chances_;
   Duration latency_;
   bool refuses_registrations_ = false;
+  bool polls_take_time_ = true;
   std::deque<Endpoint> endpoints_;
   std::map<std::pair<int, int>, Cut> cuts_;
   std::size_t most_unread_bytes_ = 0;

@@ -82,6 +82,11 @@ class Job {
   // Runs `main` on every PE, and then ends the traffic as shmem_finalize does. Returns the first
   // failure, or nothing. An Error that the library throws is one.
   std::string run(const std::function<void(Pe&)>& main);
+  // For a PE: gives it another thread. Fibers cannot wait for a lock, so none may pause inside one.
+  void spawn_thread(std::function<void()> body) {
+    fabric_.make_polls_instant();
+    scheduler_.spawn(std::move(body));
+  }
   // For a PE. It uses no fabric, and leaves the serving to the progress threads.
   void meet();
   // Fails the run unless `holds`.

@@ -81,7 +81,7 @@ TEST_P(Routing, AnotherThreadsGoingDirectKeepsThisOnesOrder) {
     return job.run([&](Pe& pe) {
       if (pe.number() == 4) pe.compute(std::chrono::milliseconds(10));
       if (pe.number() == 0) {
-        job.chance().spawn([&] { twill::comm::send_collective(pe.workers(), 5, {9, {}, {}}); });
+        job.spawn_thread([&] { twill::comm::send_collective(pe.workers(), 5, {9, {}, {}}); });
         pe.router().put(pe.context(), word(5000), sevens.data(), 12000, 6, Mode::blocking);
         pe.router().put(pe.context(), word(1), sevens.data(), 12000, 5, Mode::blocking);
         pe.router().fence(pe.context());
