@@ -8,15 +8,15 @@
 /* clang-format off */
 /* NOLINTBEGIN(bugprone-macro-parentheses): types and parameter lists cannot take more. */
 /* Even without optimisation, so that a profile or a message names the caller's line. */
-#define TWILL_INLINE inline __attribute__((__always_inline__))
+#define TWILL_FORCED_INLINE inline __attribute__((__always_inline__))
 
 #define TWILL_OVERLOAD(result, routine, generic, parameters, arguments) \
   template <typename = void> \
-  TWILL_INLINE result shmem##generic parameters { return shmem##routine arguments; }
+  TWILL_FORCED_INLINE result shmem##generic parameters { return shmem##routine arguments; }
 
 #define TWILL_OVERLOAD_OLD(result, routine, generic, parameters, arguments) \
   template <typename = void> \
-  TWILL_DEPRECATED TWILL_INLINE result shmem##generic parameters { return shmem##routine arguments; }
+  TWILL_DEPRECATED TWILL_FORCED_INLINE result shmem##generic parameters { return shmem##routine arguments; }
 
 #define TWILL_OVERLOAD_WITH_CTX(result, routine, generic, parameters, arguments) \
   TWILL_OVERLOAD(result, routine, generic, parameters, arguments) \
@@ -40,7 +40,7 @@
 /* std::complex has the layout of C's complex types. Naming it would need the large <complex>. */
 #define TWILL_COMPLEX_REDUCE(Real, T, visible, routine) \
   template <template <typename> class Complex_> \
-  TWILL_INLINE auto shmem##visible(shmem_team_t team_, Complex_<Real> *dest_, \
+  TWILL_FORCED_INLINE auto shmem##visible(shmem_team_t team_, Complex_<Real> *dest_, \
                              const Complex_<Real> *source_, size_t nelems_) \
       -> decltype(static_cast<int>((dest_->imag)())) { \
     return shmem##routine(team_, reinterpret_cast<T *>(dest_), \
@@ -48,7 +48,7 @@
   }
 #define TWILL_COMPLEX_TO_ALL(Real, T, routine) \
   template <template <typename> class Complex_> \
-  TWILL_DEPRECATED TWILL_INLINE auto shmem##routine( \
+  TWILL_DEPRECATED TWILL_FORCED_INLINE auto shmem##routine( \
       Complex_<Real> *dest_, const Complex_<Real> *source_, int nreduce_, int pe_start_, \
       int log_pe_stride_, int pe_size_, Complex_<Real> *work_, long *sync_) \
       -> decltype(static_cast<void>((dest_->imag)())) { \

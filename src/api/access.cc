@@ -21,22 +21,18 @@ struct Target {
   return {context, checked_pe(context, pe)};
 }
 
-// The symmetric side of a call that a profile can count without the hook.
-struct Mapped {
-  // `usable` is false if something else rules that out.
-  [[gnu::always_inline]] Mapped(shmem_ctx_t ctx, const void* address, std::size_t bytes, int rank,
-                                bool usable = true)
-      : pe(job_pe(ctx, rank)),
-        size(bytes),
-        start(usable ? fast_path.find(address, size, pe, tally_path.pes) : nullptr) {}
-
-  int pe;
+// The symmetric side of a transfer, as a profile counts it.
+struct Side {
+  shmem_ctx_t ctx;
+  const void* address;
   std::size_t size;
-  std::byte* start;  // Null if the call must go through the hook.
+  int rank;
+
+  [[gnu::always_inline]] int pe() const { return job_pe(ctx, rank); }
 };
 
 bool is_host_buffer(const void* local) {
-  return local != nullptr && tally_path.pes != 0 && tally_path.router->device() == nullptr;
+  return local != nullptr && tally_path.runtime->router().device() == nullptr;
 }
 
 bool is_aligned(const void* word, std::size_t size) {
@@ -44,21 +40,42 @@ bool is_aligned(const void* word, std::size_t size) {
 }
 
 template <typename Body, typename Caller, typename... Arguments>
-[[gnu::noinline]] auto with_tally(Caller caller, Arguments... arguments) noexcept {
-  if (const Mapped mapped = Body::find(arguments...); mapped.start != nullptr) [[likely]] {
-    if (const observe::Tally tally{caller, tally_path.router->node(), mapped.pe, mapped.size})
-        [[likely]]
-      return Body::on_node(mapped.start, arguments...);
+[[gnu::noinline]] auto tally_over_fabric(Caller caller, Arguments... arguments) noexcept {
+  const Side side = Body::side(arguments...);
+  if (side.size != 0) [[likely]] {
+    if (const observe::Tally tally{caller, side.pe(), side.size, true}) [[likely]] {
+      Runtime& runtime = *tally_path.runtime;
+      return guarded(
+          Call(caller).name, [&]() __attribute__((always_inline)) {
+            return Body{}(runtime, runtime.router(), arguments...);
+          });
+    }
   }
   return with_hook<Body>(caller, arguments...);
 }
 
-// For a body that can also `find` its mapped memory, and act `on_node` there.
+template <typename Body, typename Caller, typename... Arguments>
+[[gnu::noinline]] auto tally_on_node(Caller caller, Arguments... arguments) noexcept {
+  const Side side = Body::side(arguments...);
+  std::byte* const mapped = fast_path.find(side.address, side.size, side.pe(), UINT_MAX);
+  if (mapped != nullptr && Body::suits_node(arguments...)) [[likely]] {
+    if (const observe::Tally tally{caller, side.pe(), side.size, false}) [[likely]]
+      return Body::on_node(mapped, arguments...);
+  }
+  return with_hook<Body>(caller, arguments...);
+}
+
+// For a body that also knows its `side`, and whether it `suits_node`: then it can act `on_node`.
+// A profile counts such a call without the hook.
 template <typename Caller, typename Body, typename... Arguments>
 [[gnu::always_inline]] inline auto with_router_or_tally(Caller caller, Body body,
                                                         Arguments... arguments) noexcept {
-  if (runtime::unobserved == nullptr) [[unlikely]]
-    return with_tally<Body>(caller, arguments...);
+  if (runtime::unobserved == nullptr) [[unlikely]] {
+    const auto pe = static_cast<unsigned>(Body::side(arguments...).pe());
+    if (pe >= tally_path.pes) return with_hook<Body>(caller, arguments...);
+    if (tally_path.heaps[pe] == nullptr) return tally_over_fabric<Body>(caller, arguments...);
+    return tally_on_node<Body>(caller, arguments...);
+  }
   return with_router(caller, body, arguments...);
 }
 
@@ -73,9 +90,13 @@ struct Put {
     require_pointer(source, "source");
     router.put(context, to, source, size, target, mode);
   }
-  [[gnu::always_inline]] static Mapped find(shmem_ctx_t ctx, void* dest, const void* source,
-                                            std::size_t size, int pe) {
-    return {ctx, dest, size, pe, size != 0 && is_host_buffer(source)};
+  [[gnu::always_inline]] static Side side(shmem_ctx_t ctx, void* dest, const void*,
+                                          std::size_t size, int pe) {
+    return {ctx, dest, size, pe};
+  }
+  [[gnu::always_inline]] static bool suits_node(shmem_ctx_t, void*, const void* source,
+                                                std::size_t size, int) {
+    return size != 0 && is_host_buffer(source);
   }
   [[gnu::always_inline]] static void on_node(std::byte* mapped, shmem_ctx_t, void*,
                                              const void* source, std::size_t size, int) {
@@ -95,10 +116,13 @@ struct Get {
     if (mode == Mode::blocking && runtime.router().node().is_mapped(target)) poll_if_due(runtime);
     router.get(context, dest, from, size, target, mode);
   }
-  [[gnu::always_inline]] static Mapped find(shmem_ctx_t ctx, void* dest, const void* source,
-                                            std::size_t size, int pe) {
-    return {ctx, source, size, pe,
-            size != 0 && is_host_buffer(dest) && (mode != Mode::blocking || !is_poll_due())};
+  [[gnu::always_inline]] static Side side(shmem_ctx_t ctx, void*, const void* source,
+                                          std::size_t size, int pe) {
+    return {ctx, source, size, pe};
+  }
+  [[gnu::always_inline]] static bool suits_node(shmem_ctx_t, void* dest, const void*,
+                                                std::size_t size, int) {
+    return size != 0 && is_host_buffer(dest) && (mode != Mode::blocking || !is_poll_due());
   }
   [[gnu::always_inline]] static void on_node(const std::byte* mapped, shmem_ctx_t, void* dest,
                                              const void*, std::size_t size, int) {
@@ -112,9 +136,10 @@ struct PutWord {
                                          void* dest, auto value, int pe) const {
     Put<Mode::blocking>{}(runtime, router, ctx, dest, &value, sizeof value, pe);
   }
-  [[gnu::always_inline]] static Mapped find(shmem_ctx_t ctx, void* dest, auto value, int pe) {
+  [[gnu::always_inline]] static Side side(shmem_ctx_t ctx, void* dest, auto value, int pe) {
     return {ctx, dest, sizeof value, pe};
   }
+  [[gnu::always_inline]] static bool suits_node(auto...) { return true; }
   [[gnu::always_inline]] static void on_node(std::byte* mapped, shmem_ctx_t, void*, auto value,
                                              int) {
     std::memcpy(mapped, &value, sizeof value);
@@ -129,9 +154,10 @@ struct GetWord {
     Get<Mode::blocking>{}(runtime, router, ctx, &value, source, sizeof value, pe);
     return value;
   }
-  [[gnu::always_inline]] static Mapped find(shmem_ctx_t ctx, const void* source, int pe) {
-    return {ctx, source, sizeof(Word), pe, !is_poll_due()};
+  [[gnu::always_inline]] static Side side(shmem_ctx_t ctx, const void* source, int pe) {
+    return {ctx, source, sizeof(Word), pe};
   }
+  [[gnu::always_inline]] static bool suits_node(auto...) { return !is_poll_due(); }
   [[gnu::always_inline]] static Word on_node(const std::byte* mapped, shmem_ctx_t, const void*,
                                              int) {
     Word value;
@@ -148,9 +174,13 @@ struct Update {
     const Location at = runtime.bounds().locate_word(dest, sizeof operand, Access::write);
     router.atomic(context, at, {op, sizeof operand, operand}, nullptr, target, Mode::nonblocking);
   }
-  [[gnu::always_inline]] static Mapped find(shmem_ctx_t ctx, void* dest, auto operand, int pe,
-                                            AtomicOp) {
-    return {ctx, dest, sizeof operand, pe, is_aligned(dest, sizeof operand)};
+  [[gnu::always_inline]] static Side side(shmem_ctx_t ctx, void* dest, auto operand, int pe,
+                                          AtomicOp) {
+    return {ctx, dest, sizeof operand, pe};
+  }
+  [[gnu::always_inline]] static bool suits_node(shmem_ctx_t, void* dest, auto operand, int,
+                                                AtomicOp) {
+    return is_aligned(dest, sizeof operand);
   }
   [[gnu::always_inline]] static void on_node(std::byte* mapped, shmem_ctx_t, void*, auto operand,
                                              int, AtomicOp op) {
@@ -171,11 +201,14 @@ struct Fetch {
     router.atomic(context, at, *atomic, result, target, Mode::nonblocking);
     return 0;
   }
-  [[gnu::always_inline]] static Mapped find(shmem_ctx_t ctx, const void* dest, const Atomic* atomic,
-                                            int pe, void* result) {
-    return {ctx, dest, atomic->size, pe,
-            is_aligned(dest, atomic->size) && (result == nullptr || is_host_buffer(result)) &&
-                !is_poll_due()};
+  [[gnu::always_inline]] static Side side(shmem_ctx_t ctx, const void* dest, const Atomic* atomic,
+                                          int pe, void*) {
+    return {ctx, dest, atomic->size, pe};
+  }
+  [[gnu::always_inline]] static bool suits_node(shmem_ctx_t, const void* dest, const Atomic* atomic,
+                                                int, void* result) {
+    return is_aligned(dest, atomic->size) && (result == nullptr || is_host_buffer(result)) &&
+           !is_poll_due();
   }
   [[gnu::always_inline]] static std::uint64_t on_node(std::byte* mapped, shmem_ctx_t, const void*,
                                                       const Atomic* atomic, int, void* result) {
@@ -187,11 +220,10 @@ struct Fetch {
 
 struct PutSignal {
   [[gnu::always_inline]] void operator()(Runtime& runtime, const auto& router, shmem_ctx_t ctx,
-                                         void* dest, const void* source, std::size_t size,
-                                         std::uint64_t* flag, std::uint64_t signal, int operation,
-                                         int pe, Mode mode) const {
+                                         const SignalledPut* put, int pe) const {
+    const auto& [dest, source, size, flag, signal, operation, mode] = *put;
     const auto [context, target] = target_of(runtime, ctx, pe);
-    if (operation != SHMEM_SIGNAL_SET && operation != SHMEM_SIGNAL_ADD) {
+    if (!is_signal_operation(operation)) {
       comm::fail("the signal operation ", operation,
                  " is neither SHMEM_SIGNAL_SET nor SHMEM_SIGNAL_ADD");
     }
@@ -203,21 +235,23 @@ struct PutSignal {
                       runtime.bounds().locate_word(flag, sizeof signal, Access::write), update,
                       target, mode);
   }
-  [[gnu::always_inline]] static Mapped find(shmem_ctx_t ctx, void* dest, const void* source,
-                                            std::size_t size, std::uint64_t* flag, std::uint64_t,
-                                            int operation, int pe, Mode) {
-    const bool is_known = operation == SHMEM_SIGNAL_SET || operation == SHMEM_SIGNAL_ADD;
-    const Mapped word(ctx, flag, sizeof *flag, pe, is_known && is_aligned(flag, sizeof *flag));
-    return {ctx, dest, size, pe, word.start != nullptr && is_host_buffer(source)};
+  [[gnu::always_inline]] static Side side(shmem_ctx_t ctx, const SignalledPut* put, int pe) {
+    return {ctx, put->dest, put->size, pe};
   }
-  [[gnu::always_inline]] static void on_node(std::byte* mapped, shmem_ctx_t ctx, void*,
-                                             const void* source, std::size_t size,
-                                             std::uint64_t* flag, std::uint64_t signal,
-                                             int operation, int pe, Mode) {
-    std::byte* const word = fast_path.find(flag, sizeof *flag, job_pe(ctx, pe), UINT_MAX);
-    shm::copy(mapped, source, size);
-    execute({operation == SHMEM_SIGNAL_SET ? AtomicOp::swap : AtomicOp::add, sizeof signal, signal},
-            word);
+  [[gnu::always_inline]] static bool suits_node(shmem_ctx_t ctx, const SignalledPut* put, int pe) {
+    return is_signal_operation(put->operation) && is_aligned(put->flag, sizeof *put->flag) &&
+           is_host_buffer(put->source) && flag_of(ctx, put, pe) != nullptr;
+  }
+  [[gnu::always_inline]] static void on_node(std::byte* mapped, shmem_ctx_t ctx,
+                                             const SignalledPut* put, int pe) {
+    std::uint64_t* const flag = flag_of(ctx, put, pe);
+    shm::copy(mapped, put->source, put->size);
+    raise_signal(flag, put->signal, put->operation);
+  }
+  [[gnu::always_inline]] static std::uint64_t* flag_of(shmem_ctx_t ctx, const SignalledPut* put,
+                                                       int pe) {
+    return reinterpret_cast<std::uint64_t*>(
+        fast_path.find(put->flag, sizeof *put->flag, job_pe(ctx, pe), UINT_MAX));
   }
 };
 
@@ -289,11 +323,8 @@ std::uint64_t fetch_unmapped(Call call, shmem_ctx_t ctx, const void* dest, const
   return with_router_or_tally(call, Fetch{}, ctx, dest, &atomic, pe, result);
 }
 
-void put_signal(Call call, shmem_ctx_t ctx, void* dest, const void* source, std::size_t size,
-                std::uint64_t* flag, std::uint64_t signal, int operation, int pe,
-                Mode mode) noexcept {
-  with_router_or_tally(call, PutSignal{}, ctx, dest, source, size, flag, signal, operation, pe,
-                       mode);
+void put_signal(Call call, shmem_ctx_t ctx, const SignalledPut& put, int pe) noexcept {
+  with_router_or_tally(call, PutSignal{}, ctx, &put, pe);
 }
 
 comm::Blocks Strides::in_bytes() const {

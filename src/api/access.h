@@ -30,9 +30,28 @@ void update_unmapped(Name name, shmem_ctx_t ctx, void* dest, Word operand, int p
 // With a null `result` it blocks, and returns the old value.
 std::uint64_t fetch_unmapped(Call call, shmem_ctx_t ctx, const void* dest, const Atomic& atomic,
                              int pe, void* result) noexcept;
-void put_signal(Call call, shmem_ctx_t ctx, void* dest, const void* source, std::size_t size,
-                std::uint64_t* flag, std::uint64_t signal, int operation, int pe,
-                Mode mode) noexcept;
+
+struct SignalledPut {
+  void* dest;
+  const void* source;
+  std::size_t size;
+  std::uint64_t* flag;
+  std::uint64_t signal;
+  int operation;
+  Mode mode;
+};
+void put_signal(Call call, shmem_ctx_t ctx, const SignalledPut& put, int pe) noexcept;
+
+constexpr bool is_signal_operation(int operation) {
+  return operation == SHMEM_SIGNAL_SET || operation == SHMEM_SIGNAL_ADD;
+}
+
+[[gnu::always_inline]] inline void raise_signal(std::uint64_t* word, std::uint64_t signal,
+                                                int operation) {
+  if (operation == SHMEM_SIGNAL_SET)
+    return std::atomic_ref(*word).store(signal, std::memory_order_release);
+  std::atomic_ref(*word).fetch_add(signal);
+}
 
 // Strides are in elements.
 struct Strides {

@@ -70,14 +70,12 @@ template <std::size_t element, Mode mode>
   const std::size_t size = byte_count(count, element);
   std::byte* const mapped = mapped_bytes(ctx, dest, size, pe);
   auto* const word = mapped_word(ctx, flag, pe);
-  const bool known = operation == SHMEM_SIGNAL_SET || operation == SHMEM_SIGNAL_ADD;
-  if (mapped == nullptr || word == nullptr || source == nullptr || !known) [[unlikely]] {
-    return put_signal(name, ctx, dest, source, size, flag, signal, operation, pe, mode);
+  if (mapped == nullptr || word == nullptr || source == nullptr || !is_signal_operation(operation))
+      [[unlikely]] {
+    return put_signal(name, ctx, {dest, source, size, flag, signal, operation, mode}, pe);
   }
   shm::copy(mapped, source, size);
-  if (operation == SHMEM_SIGNAL_SET)
-    return std::atomic_ref(*word).store(signal, std::memory_order_release);
-  std::atomic_ref(*word).fetch_add(signal);
+  raise_signal(word, signal, operation);
 }
 
 template <std::size_t element, auto transfer>

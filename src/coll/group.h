@@ -29,6 +29,14 @@ struct Site {
 
 enum class Scope : bool { node, all };
 
+// What a profile remembers of a group's syncs. All but the wait is the same on every member.
+struct SyncNotes {
+  std::uint64_t last_step = 0;
+  unsigned quick_run = 0;
+  unsigned untimed_left = 0;
+  std::int64_t untimed_wait = 0;
+};
+
 class Group {
  public:
   // This PE is a member. All members give the same `key`, which no other group has.
@@ -44,6 +52,7 @@ class Group {
   int rank() const { return rank_; }
   std::size_t size() const { return static_cast<std::size_t>(members().size()); }
   std::uint64_t key() const { return key_; }
+  SyncNotes& sync_notes() { return sync_notes_; }
 
   // Worked out in the first collective, as many teams never see one.
   const Layout& layout() {
@@ -102,6 +111,7 @@ class Group {
   std::uint64_t rounds_ = 0;          // Of exchanges among all members.
   std::vector<Slots::Place> places_;  // By local index, as far as this PE reads them.
   net::CollectiveMessage message_;    // The latest to arrive.
+  SyncNotes sync_notes_;
 };
 
 }  // namespace twill::coll

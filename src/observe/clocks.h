@@ -15,8 +15,7 @@ inline Nanos exact_time() {
   return std::chrono::nanoseconds(Clock::now().time_since_epoch()).count();
 }
 
-// The exact time at the recorder's latest tick. A call that is timed by it is charged a whole tick
-// or nothing, and on average what it took.
+// The exact time at the recorder's latest tick.
 alignas(64) inline constinit std::atomic<Nanos> coarse_time{0};
 
 struct ClockReading {

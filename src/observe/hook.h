@@ -18,19 +18,19 @@ class Hook {
 
   [[gnu::always_inline]] void put(Context& context, Location to, const void* from, std::size_t size,
                                   int pe, Mode mode) const {
-    if (const Tally tally{call_, router_.node(), pe, size})
+    if (const Tally tally{call_, pe, size, is_remote(pe)})
       return router_.put(context, to, from, size, pe, mode);
     show({Kind::put, call_, &context, pe, to, {size, 1, 0, 0}, const_cast<void*>(from), mode});
   }
   [[gnu::always_inline]] void get(Context& context, void* to, Location from, std::size_t size,
                                   int pe, Mode mode) const {
-    if (const Tally tally{call_, router_.node(), pe, size})
+    if (const Tally tally{call_, pe, size, is_remote(pe)})
       return router_.get(context, to, from, size, pe, mode);
     show({Kind::get, call_, &context, pe, from, {size, 1, 0, 0}, to, mode});
   }
   [[gnu::always_inline]] void atomic(Context& context, Location at, const Atomic& atomic,
                                      void* result, int pe, Mode mode) const {
-    if (const Tally tally{call_, router_.node(), pe, atomic.size})
+    if (const Tally tally{call_, pe, atomic.size, is_remote(pe)})
       return router_.atomic(context, at, atomic, result, pe, mode);
     show({result == nullptr ? Kind::update : Kind::fetch,
           call_,
@@ -53,7 +53,7 @@ class Hook {
   [[gnu::always_inline]] void put_signal(Context& context, Location to, const void* from,
                                          std::size_t size, Location flag, const Atomic& signal,
                                          int pe, Mode mode) const {
-    if (const Tally tally{call_, router_.node(), pe, size})
+    if (const Tally tally{call_, pe, size, is_remote(pe)})
       return router_.put_signal(context, to, from, size, flag, signal, pe, mode);
     show({Kind::put,
           call_,
@@ -68,12 +68,12 @@ class Hook {
   }
   void put_blocks(Context& context, Location to, const void* from, comm::Blocks blocks,
                   int pe) const {
-    if (const Tally tally{call_, router_.node(), pe, blocks.size * blocks.count})
+    if (const Tally tally{call_, pe, blocks.size * blocks.count, is_remote(pe)})
       return router_.put_blocks(context, to, from, blocks, pe);
     show({Kind::put, call_, &context, pe, to, blocks, const_cast<void*>(from)});
   }
   void get_blocks(Context& context, void* to, Location from, comm::Blocks blocks, int pe) const {
-    if (const Tally tally{call_, router_.node(), pe, blocks.size * blocks.count})
+    if (const Tally tally{call_, pe, blocks.size * blocks.count, is_remote(pe)})
       return router_.get_blocks(context, to, from, blocks, pe);
     show({Kind::get, call_, &context, pe, from, blocks, to});
   }
@@ -93,6 +93,7 @@ class Hook {
   Call call() const { return call_; }
 
  private:
+  bool is_remote(int pe) const { return !router_.node().is_mapped(pe); }
   void show(const Operation& operation) const { Observers::run(router_, operation); }
 
   const comm::Router& router_;
@@ -105,8 +106,12 @@ class Scope {
   // `describe` returns the Operation, and runs only if that is needed.
   template <typename Describe>
   [[gnu::always_inline]] Scope(Call call, const Describe& describe) {
-    if (!Observers::are_on() || tally_.begin(call)) [[likely]]
+    if (!Observers::are_on()) [[likely]]
       return;
+    if (Site* const site = tally_.begin(call)) {
+      if (site->kind == Kind::collective) add_to(site->counts.bytes, describe().bytes());
+      return;
+    }
     observation_ = new (storage_.data()) Observation(describe());
   }
 

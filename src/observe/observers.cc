@@ -22,7 +22,8 @@ void Observers::start(runtime::Runtime& runtime) {
   }
   delete std::exchange(latest, new Observers(runtime));
   runtime::observer = latest;
-  if (latest->only_count_) tally_path = {runtime::fast_path.pes, &runtime.router()};
+  if (latest->only_count_)
+    tally_path = {runtime::fast_path.pes, &runtime, runtime.router().node().heaps().data()};
   runtime::express.close();
   runtime::fast_path.pes = 0;
   runtime::fast_path.pes_for_buffers = 0;
@@ -68,6 +69,7 @@ void Observers::synchronize(Kind kind, Call call, coll::Group& group) {
 }
 
 void Observers::barrier() {
+  runtime_.teams().world().group.sync_notes().untimed_left = 0;
   synchronize(Kind::barrier, "shmem_finalize", runtime_.teams().world().group);
 }
 
@@ -94,13 +96,15 @@ Observation::Observation(const Operation& operation)
       site_(log_.site_of(operation)),
       is_exact_(observers_.timeline_ != nullptr || site_.deserves_exact_time()) {
   if (observers_.recorder_ != nullptr) {
-    const Nanos now = time();
+    const std::optional<Nanos> now = time();
     log_.begin(site_, now);
-    if (is_transfer(operation.kind))
-      log_.count_transfer(site_, observers_.router_.node(), operation.pe, operation.bytes());
+    if (is_transfer(operation.kind)) {
+      log_.count_transfer(site_, operation.pe, operation.bytes(),
+                          !observers_.router_.node().is_mapped(operation.pe));
+    }
     if (operation.kind == Kind::collective) add_to(site_.counts.bytes, operation.bytes());
-    if (observers_.timeline_ != nullptr)
-      ticket_ = observers_.timeline_->begin(operation, log_.number(), log_.slot_of(site_), now);
+    if (observers_.timeline_ != nullptr && now)
+      ticket_ = observers_.timeline_->begin(operation, log_.number(), log_.slot_of(site_), *now);
   }
   if (observers_.race_check_) observers_.race_check_->before(operation, site_);
   if (observers_.late_delivery_) is_held_back_ = observers_.late_delivery_->intercept(operation);
@@ -109,12 +113,11 @@ Observation::Observation(const Operation& operation)
 void Observation::end(bool is_met) {
   if (observers_.race_check_) observers_.race_check_->after(operation_, site_, is_met);
   if (observers_.recorder_ == nullptr) return;
-  const Nanos now = time();
+  const std::optional<Nanos> now = time();
   log_.end(site_, now);
-  // A tally would miss the bytes of a collective.
-  site_.is_tallied =
-      observers_.only_count_ && operation_.kind != Kind::collective && !site_.deserves_exact_time();
-  if (observers_.timeline_ != nullptr) observers_.timeline_->end(ticket_, operation_, is_met, now);
+  poke(site_.is_tallied, observers_.only_count_ && !site_.deserves_exact_time());
+  if (observers_.timeline_ != nullptr && now)
+    observers_.timeline_->end(ticket_, operation_, is_met, *now);
 }
 
 }  // namespace twill::observe

@@ -57,8 +57,8 @@ class Observation {
   void end(bool is_met = true);
 
  private:
-  Nanos time() const {
-    return is_exact_ ? exact_time() : coarse_time.load(std::memory_order_relaxed);
+  std::optional<Nanos> time() const {
+    return is_exact_ ? std::optional(exact_time()) : std::nullopt;
   }
 
   Operation operation_;

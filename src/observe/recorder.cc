@@ -109,7 +109,8 @@ void Recorder::serve() try {
   };
   for (Clock::time_point last_look; is_serving_ && !is_failing_;
        std::this_thread::sleep_for(tick)) {
-    coarse_time.store(exact_time(), std::memory_order_relaxed);
+    const Nanos now = exact_time();
+    ThreadLog::charge_tick(now - coarse_time.exchange(now, std::memory_order_relaxed));
     if (Clock::now() - last_look < between_looks) continue;
     last_look = Clock::now();
     if (outputs_.is_collecting()) contribute();
@@ -126,23 +127,46 @@ void Recorder::serve() try {
   is_serving_ = false;
 }
 
-// The greatest of the members' words names the last to arrive, and when it did.
+// Reading the clock would double the cost of a quick sync. So in a long run of those, all members
+// agree to time only a few, and to carry their waits in between over to the next that is timed.
 void Recorder::sync(coll::Group& group) const {
+  coll::SyncNotes& notes = group.sync_notes();
+  if (notes.untimed_left == 0) return timed_sync(group);
+  --notes.untimed_left;
+  const Nanos start = coarse_time.load(std::memory_order_relaxed);
+  group.sync();
+  notes.untimed_wait += coarse_time.load(std::memory_order_relaxed) - start;
+}
+
+// The greatest of the members' words names the last to arrive, and when it did.
+void Recorder::timed_sync(coll::Group& group) const {
   constexpr unsigned pe_bits = 24;
   constexpr std::uint64_t nanos_per_step = 256;
+  constexpr std::uint64_t quick_steps = 4000 / nanos_per_step;
+  constexpr unsigned long_run = 256;
+  constexpr unsigned period = 31;  // A prime, as programs have periods too.
   static const coll::Fold latest = coll::fold_for(coll::ReduceOp::max, coll::Scalar::uint64);
-  const auto arrival = static_cast<std::uint64_t>(
-                           std::max<Nanos>(exact_time() + clock_.first.offset - clock_.start, 0)) /
-                       nanos_per_step;
-  const std::uint64_t mine = arrival << pe_bits | static_cast<unsigned>(group.router().my_pe());
+  coll::SyncNotes& notes = group.sync_notes();
+  const Nanos arrival =
+      exact_time() + clock_.first.offset - clock_.start - std::exchange(notes.untimed_wait, 0);
+  const std::uint64_t step =
+      static_cast<std::uint64_t>(std::max<Nanos>(arrival, 0)) / nanos_per_step;
+  const std::uint64_t mine = step << pe_bits | static_cast<unsigned>(group.router().my_pe());
   coll::Packet result;
   group.exchange(coll::Scope::all, {}, bootstrap::bytes_of(mine), latest, result);
   group.router().acquire();
   std::uint64_t last = 0;
   std::memcpy(&last, result.data.data(), sizeof last);
-  ThreadLog::of_this_thread().note_wait_for(
-      static_cast<int>(last % (1U << pe_bits)),
-      ((last >> pe_bits) - (mine >> pe_bits)) * nanos_per_step);
+  const std::uint64_t last_step = last >> pe_bits;
+  ThreadLog::of_this_thread().note_wait_for(static_cast<int>(last % (1U << pe_bits)),
+                                            (last_step - step) * nanos_per_step);
+
+  // All members get the same result, so they decide alike.
+  const unsigned syncs = notes.quick_run == long_run ? period : 1;
+  const bool were_quick =
+      last_step <= std::exchange(notes.last_step, last_step) + syncs * quick_steps;
+  notes.quick_run = were_quick ? std::min(notes.quick_run + 1, long_run) : 0;
+  if (notes.quick_run == long_run && !timeline_) notes.untimed_left = period - 1;
 }
 
 }  // namespace twill::observe

@@ -35,6 +35,7 @@ class Recorder {
   explicit Recorder(const runtime::JobMap& job_map);
   Record take_record() const;
   void serve();
+  void timed_sync(coll::Group& group) const;
 
   bootstrap::Job& job_ = bootstrap::Job::join();
   int first_on_host_;

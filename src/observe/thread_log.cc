@@ -56,29 +56,49 @@ ThreadLog& ThreadLog::adopt() {
 }
 
 Site& ThreadLog::site_of(const Operation& operation) {
-  const bool is_blocking = operation.mode == comm::Mode::blocking;
   Call call = operation.call;
-  Site& site = find_or_add(call, operation.kind, is_blocking);
+  Site& site = find_or_add(operation, call);
   if (!site.is_wrapper) return site;
   call.caller = caller_beyond_wrappers();
-  return find_or_add(call, operation.kind, is_blocking);
+  return find_or_add(operation, call);
 }
 
-Site& ThreadLog::find_or_add(Call call, Kind kind, bool is_blocking) {
+Site& ThreadLog::find_or_add(const Operation& operation, Call call) {
   Site& site = slot_for(call);
   if (site.name != nullptr) return site;
   // What is left then has room for one site of each routine.
   if (site_count_ >= slots / 2 && call.caller != nullptr) {
     call.caller = nullptr;
-    return find_or_add(call, kind, is_blocking);
+    return find_or_add(operation, call);
   }
   ++site_count_;
   site.caller = call.caller;
-  site.kind = kind;
-  site.is_blocking = is_blocking;
+  poke(site.usual_size, operation.bytes());
+  site.kind = operation.kind;
+  site.is_blocking = operation.mode == comm::Mode::blocking;
   site.is_wrapper = is_wrapper(call.caller);
   __atomic_store_n(&site.name, call.name, __ATOMIC_RELEASE);
   return site;
+}
+
+void ThreadLog::begin(Site& site, std::optional<Nanos> now) {
+  add_to(site.counts.calls, 1);
+  if (now) poke(timed_since_, *now);
+  poke(now ? timed_site_ : sampled_site_, &site);
+}
+
+void ThreadLog::end(Site& site, std::optional<Nanos> now) {
+  poke<Site*>(now ? timed_site_ : sampled_site_, nullptr);
+  if (now) add_to(site.counts.nanos, static_cast<std::uint64_t>(*now - timed_since_));
+}
+
+void ThreadLog::charge_tick(Nanos length) {
+  for (const ThreadLog* log = newest; log != nullptr; log = log->older_) {
+    Site* const site = peek(log->sampled_site_);
+    if (site == nullptr) continue;
+    add_to(site->sampled_nanos, static_cast<std::uint64_t>(length));
+    if (site->deserves_exact_time()) poke(site->is_tallied, false);
+  }
 }
 
 void ThreadLog::collect(Record& record, Nanos now) {
@@ -88,11 +108,11 @@ void ThreadLog::collect(Record& record, Nanos now) {
     for (const Site& site : log->sites_.entries()) {
       const char* const name = __atomic_load_n(&site.name, __ATOMIC_ACQUIRE);
       if (name == nullptr || peek(site.counts.calls) == 0) continue;
-      Counts counts{peek(site.counts.calls), peek(site.counts.fabric_calls),
-                    peek(site.counts.bytes), peek(site.counts.nanos)};
-      if (peek(log->open_site_) == &site)
+      Counts counts = site.totals();
+      if (peek(log->timed_site_) == &site)
         counts.nanos +=
-            static_cast<std::uint64_t>(std::max<Nanos>(now - peek(log->open_since_), 0));
+            static_cast<std::uint64_t>(std::max<Nanos>(now - peek(log->timed_since_), 0));
+      record.sizes[size_class(site.usual_size)] += site.all_repeats();
       const SourceLine line = source_line(site.caller);
       index_of[{log->number_, log->slot_of(site)}] = record.sites.size();
       record.sites.push_back({name, line.place, line.file, site.kind, site.is_blocking, counts});

@@ -1,7 +1,8 @@
 // One thread's call sites and counts.
 //
-// Invariant: only its thread writes a log, and nothing in it moves. So any thread can read it with
-// no lock, even if the owner has crashed in the middle of a call.
+// Invariant: nothing in a log moves, and each count has one writer: the recorder's thread for
+// sampled time, and the log's own for the rest. So any thread can read it with no lock, even if the
+// owner has crashed in the middle of a call.
 #pragma once
 
 #include <bit>
@@ -27,19 +28,34 @@ template <typename Word>
   poke(counter, peek(counter) + amount);
 }
 
+constexpr std::size_t size_class(std::size_t bytes) {
+  return std::min<std::size_t>(std::bit_width(bytes == 0 ? 0 : bytes - 1), size_classes - 1);
+}
+
 struct alignas(64) Site {
+  std::uint64_t all_repeats() const { return peek(repeats[0]) + peek(repeats[1]); }
+  Counts totals() const {
+    return {peek(counts.calls) + all_repeats(), peek(counts.fabric_calls) + peek(repeats[1]),
+            peek(counts.bytes) + all_repeats() * peek(usual_size),
+            peek(counts.nanos) + peek(sampled_nanos)};
+  }
   // Reading the clock takes longer than most calls on a node, so it is for the first and the slow.
   bool deserves_exact_time() const {
-    return counts.calls < 256 || counts.nanos > counts.calls * 4000;
+    const Counts all = totals();
+    return all.calls < 256 || all.nanos > all.calls * 4000;
   }
 
   const char* name;  // Null in a free slot. It is set last.
   const void* caller;
-  Counts counts;
-  Kind kind;
-  bool is_blocking;
-  bool is_tallied;  // Its calls need nothing but counts and coarse time.
+  // Tallied calls of the first one's size take one count: on a node, or over the fabric.
+  std::size_t usual_size;
+  std::array<std::uint64_t, 2> repeats;
+  bool is_tallied;  // Its calls need nothing but counts and sampled time.
   bool is_wrapper;  // Then it only stands for the sites beyond.
+  bool is_blocking;
+  Kind kind;
+  Counts counts;  // Of all other calls.
+  std::uint64_t sampled_nanos;
 };
 
 class ThreadLog {
@@ -53,6 +69,10 @@ class ThreadLog {
   // Adds the sites and counts of all threads to the record, and makes its events refer to those.
   static void collect(Record& record, Nanos now);
 
+  // Charges the time since the last tick to the sampled call that each thread is in, if any. A call
+  // thus gets a whole tick or nothing, and on average what it took.
+  static void charge_tick(Nanos length);
+
   std::uint32_t number() const { return number_; }
   std::uint32_t slot_of(const Site& site) const {
     return static_cast<std::uint32_t>(&site - &sites_[0]);
@@ -60,30 +80,16 @@ class ThreadLog {
 
   Site& site_of(const Operation& operation);
 
-  [[gnu::always_inline]] void begin(Site& site, Nanos now) {
-    add_to(site.counts.calls, 1);
-    poke(open_since_, now);
-    poke(open_site_, &site);
-  }
+  // A call without a time is sampled.
+  void begin(Site& site, std::optional<Nanos> now);
+  void end(Site& site, std::optional<Nanos> now);
 
-  [[gnu::always_inline]] void count_transfer(Site& site, const shm::Node& node, int pe,
-                                             std::size_t bytes) {
-    Traffic& traffic = traffic_[static_cast<unsigned>(pe)];
+  [[gnu::always_inline]] void count_transfer(Site& site, int pe, std::size_t bytes,
+                                             bool by_fabric) {
+    count_traffic(pe, bytes);
     add_to(site.counts.bytes, bytes);
-    add_to(traffic.calls, 1);
-    add_to(traffic.bytes, bytes);
-    add_to(
-        sizes_[std::min<std::size_t>(std::bit_width(bytes == 0 ? 0 : bytes - 1), size_classes - 1)],
-        1);
-    if (!node.is_mapped(pe)) add_to(site.counts.fabric_calls, 1);
-  }
-
-  [[gnu::always_inline]] void end(Site& site, Nanos now) {
-    poke<Site*>(open_site_, nullptr);
-    if (now == open_since_) [[likely]]
-      return;
-    add_to(site.counts.nanos, static_cast<std::uint64_t>(now - open_since_));
-    if (site.deserves_exact_time()) site.is_tallied = false;
+    add_to(site.counts.fabric_calls, by_fabric ? 1 : 0);
+    add_to(sizes_[size_class(bytes)], 1);
   }
 
   void note_wait_for(int pe, std::uint64_t nanos) {
@@ -99,21 +105,26 @@ class ThreadLog {
   [[gnu::always_inline]] Site& slot_for(Call call) {
     const std::uint64_t key =
         reinterpret_cast<std::uintptr_t>(call.caller) ^ reinterpret_cast<std::uintptr_t>(call.name);
-    for (std::size_t slot = key * 0x9e3779b97f4a7c15 >> (64 - std::countr_zero(slots));;
-         slot = (slot + 1) % slots) {
+    for (std::size_t slot = key % slots;; slot = (slot + 1) % slots) {
       Site& site = sites_[slot];
       if ((site.caller == call.caller && site.name == call.name) || site.name == nullptr) [[likely]]
         return site;
     }
   }
-  Site& find_or_add(Call call, Kind kind, bool is_blocking);
+  Site& find_or_add(const Operation& operation, Call call);
+  [[gnu::always_inline]] void count_traffic(int pe, std::size_t bytes) {
+    Traffic& traffic = traffic_[static_cast<unsigned>(pe)];
+    add_to(traffic.calls, 1);
+    add_to(traffic.bytes, bytes);
+  }
 
   [[gnu::tls_model("initial-exec")]] static inline constinit thread_local ThreadLog* own = nullptr;
 
   SparseTable<Site> sites_{slots};  // Open addressing.
   SparseTable<Traffic> traffic_;    // By PE.
-  Site* open_site_ = nullptr;
-  Nanos open_since_ = 0;
+  Site* sampled_site_ = nullptr;    // The call that the thread is in: one of these two.
+  Site* timed_site_ = nullptr;
+  Nanos timed_since_ = 0;
   SizeCounts sizes_{};
   std::size_t site_count_ = 0;
   std::uint32_t number_ = 0;
@@ -121,36 +132,52 @@ class ThreadLog {
   ThreadLog* older_ = nullptr;
 };
 
-// Counts and times a call until it is destroyed, if the call's site is one that is tallied.
+// Counts a call, and lets it be sampled until this is destroyed, if its site is one that is
+// tallied.
 class Tally {
  public:
   Tally() = default;
   [[gnu::always_inline]] explicit Tally(Call call) { begin(call); }
-  [[gnu::always_inline]] Tally(Call call, const shm::Node& node, int pe, std::size_t bytes) {
-    if (begin(call)) log_->count_transfer(*site_, node, pe, bytes);
+  [[gnu::always_inline]] Tally(Call call, int pe, std::size_t bytes, bool by_fabric) {
+    Site* const site = open(call);
+    if (site == nullptr) [[unlikely]]
+      return;
+    if (bytes == site->usual_size) [[likely]] {
+      add_to(site->repeats[by_fabric ? 1 : 0], 1);
+      log_->count_traffic(pe, bytes);
+    } else {
+      add_to(site->counts.calls, 1);
+      log_->count_transfer(*site, pe, bytes, by_fabric);
+    }
   }
   Tally(const Tally&) = delete;
   Tally& operator=(const Tally&) = delete;
   [[gnu::always_inline]] ~Tally() {
-    if (site_ != nullptr) log_->end(*site_, coarse_time.load(std::memory_order_relaxed));
+    if (log_ != nullptr) poke<Site*>(log_->sampled_site_, nullptr);
   }
 
-  [[gnu::always_inline]] bool begin(Call call) {
-    log_ = ThreadLog::own;
-    if (log_ == nullptr) [[unlikely]]
-      return false;
-    Site& site = log_->slot_for(call);
-    if (!site.is_tallied) [[unlikely]]
-      return false;
-    site_ = &site;
-    log_->begin(site, coarse_time.load(std::memory_order_relaxed));
-    return true;
+  // For a call that is no transfer. Returns its site, or null.
+  [[gnu::always_inline]] Site* begin(Call call) {
+    Site* const site = open(call);
+    if (site != nullptr) add_to(site->counts.calls, 1);
+    return site;
   }
-  explicit operator bool() const { return site_ != nullptr; }
+  explicit operator bool() const { return log_ != nullptr; }
 
  private:
+  [[gnu::always_inline]] Site* open(Call call) {
+    ThreadLog* const log = ThreadLog::own;
+    if (log == nullptr) [[unlikely]]
+      return nullptr;
+    Site& site = log->slot_for(call);
+    if (!peek(site.is_tallied)) [[unlikely]]
+      return nullptr;
+    log_ = log;
+    poke(log->sampled_site_, &site);
+    return &site;
+  }
+
   ThreadLog* log_ = nullptr;
-  Site* site_ = nullptr;
 };
 
 }  // namespace twill::observe

@@ -77,6 +77,23 @@ class Counts(unittest.TestCase):
                                  [True, True, False])
                 self.assertIn("waited at barriers for PE 2", profile["advice"][0])
 
+    def test_counts_stay_exact_at_busy_sites(self):
+        for path, env in PATHS.items():
+            with self.subTest(path):
+                profile = workload("sizes", env={**ON, **env}).load(DATA)
+                for mark, size in (("varied", 58), ("signal", 64), ("repeated", 3)):
+                    found = site(profile, mark)
+                    self.assertEqual((found["calls"], found["bytes"]), (2000, 2000 * size), mark)
+                self.assertEqual(site(profile, "varied")["fabric_calls"], 2000 if env else 0)
+                sizes = {2**n: count for n, count in enumerate(profile["sizes"]) if count}
+                self.assertEqual(sizes, {16: 1000, 64: 2000, 128: 1000})
+
+    def test_a_pe_that_comes_late_after_many_quick_barriers_is_named(self):
+        profile = workload("hurry late", env=ON).load(DATA)
+        self.assertEqual(site(profile, "hurry")["calls"], 10000)
+        # PE 1 sleeps for a second.
+        self.assertGreater(profile["barrier_wait_ns"][0][1], 0.5e9)
+
     def test_sites_lie_beyond_overloads_and_pshmem_tools(self):
         for level in ("-O0", "-O2"):
             profile = Job(1, build("overloads.cc", level), env=ON).load(DATA)

@@ -36,6 +36,20 @@ static void call_each_kind(void) {
   shmem_malloc(8);                                                      /* malloc */
 }
 
+/* Its later calls are only tallied: those of the first one's size, and the others. */
+static void vary_sizes(void) {
+  for (size_t i = 0; i < 1000; ++i) {
+    shmem_putmem(buffer, source, i % 2 == 0 ? 16 : 100, right);                    /* varied */
+    shmem_putmem_signal(buffer, source, 64, &arrived, 1, SHMEM_SIGNAL_ADD, right); /* signal */
+    shmem_char_broadcast(SHMEM_TEAM_WORLD, buffer + 200, source, 3, 0);            /* repeated */
+  }
+  shmem_signal_wait_until(&arrived, SHMEM_CMP_EQ, 1000);
+}
+
+static void hurry(void) {
+  for (int i = 0; i < 5000; ++i) shmem_barrier_all(); /* hurry */
+}
+
 static void use_threads(void) {
   pthread_t other;
   pthread_create(&other, NULL, transfer, NULL);
@@ -55,6 +69,8 @@ static void take(const char* step) {
   const int is_last = me == pes - 1;
   if (!strcmp(step, "transfers")) transfer(NULL);
   if (!strcmp(step, "kinds")) call_each_kind();
+  if (!strcmp(step, "sizes")) vary_sizes();
+  if (!strcmp(step, "hurry")) hurry();
   if (!strcmp(step, "threads")) use_threads();
   if (!strcmp(step, "signals")) pass_signals();
   if (!strcmp(step, "late") && is_last) sleep(1);
