@@ -42,6 +42,8 @@ class Plan {
         return overlap();
       case Benchmark::threads:
         return threads();
+      case Benchmark::pairs:
+        return pairs();
     }
   }
 
@@ -140,6 +142,13 @@ class Plan {
     add_rate("put", "a stream of put_nbi", sizes, with(time_stream, Direction::put, Ways::one));
     add_rate("get", "a stream of get_nbi", sizes, with(time_stream, Direction::get, Ways::one));
     add_rate("atomic_add", "a stream of adds to one word", {{sizeof(Word)}}, atomic(Atomic::add));
+  }
+
+  void pairs() {
+    add_rate("put", "put_nbi by half of the PEs, summed", small_sizes(),
+             with(time_streams_in_pairs, Direction::put), pes_ / 2);
+    add_rate("get", "get_nbi by half of the PEs, summed", small_sizes(),
+             with(time_streams_in_pairs, Direction::get), pes_ / 2);
   }
 
   void from_gpu() {

@@ -28,4 +28,5 @@ bench/oshbench-kernels.so: bench/gpu_work.cu bench/gpu_work.h $(kernel_headers)
 	$(nvcc) -shared -Xcompiler -fPIC,-fvisibility=hidden $(srcdir)/bench/gpu_work.cu -o $@
 endif
 
-EXTRA_DIST += bench/footprint.py bench/footprint_probe.c bench/gpu_work.cu bench/nvshmem_compare.cu
+EXTRA_DIST += bench/footprint.py bench/footprint_probe.c bench/gpu_work.cu bench/instructions.py \
+  bench/instructions_probe.c bench/nvshmem_compare.cu

@@ -1,6 +1,6 @@
 #include "measure.h"
 
-#include <shmem.h>
+#include <shmemx.h>
 
 #include <algorithm>
 #include <chrono>
@@ -56,14 +56,26 @@ std::vector<double> take_samples(const Workload& workload, std::size_t operation
   return samples;
 }
 
+std::vector<Count> read_counters(const Session& session) {
+  std::vector<Count> counts;
+  if (!session.settings.shows_counters) return counts;
+  std::uint64_t value = 0;
+  while (const char* const name = shmemx_counter(static_cast<int>(counts.size()), &value))
+    counts.push_back({name, value});
+  return counts;
+}
+
 }  // namespace
 
 Figures measure(const Session& session, const Workload& workload) {
   reset(workload);
   const std::size_t operations = warm_up(workload);
   reset(workload);
+  const std::vector<Count> before = read_counters(session);
   std::vector<double> samples =
       take_samples(workload, operations, session.settings.seconds_per_row);
+  std::vector<Count> counts = read_counters(session);
+  for (std::size_t i = 0; i < counts.size(); ++i) counts[i].value -= before[i].value;
   workload.check(operations, samples.size());
   // No figure is shown before every PE has passed its check.
   shmem_barrier_all();
@@ -72,7 +84,7 @@ Figures measure(const Session& session, const Workload& workload) {
   const auto percentile = [&](std::size_t percent) {
     return samples[(samples.size() * percent + 99) / 100 - 1] / static_cast<double>(operations);
   };
-  return {percentile(50), percentile(99), samples.size(), operations};
+  return {percentile(50), percentile(99), samples.size(), operations, counts};
 }
 
 }  // namespace twill::bench

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <string_view>
+#include <vector>
 
 #include "buffer.h"
 #include "settings.h"
@@ -33,6 +35,8 @@ struct Pace {
 constexpr Pace one_at_a_time{2e-6, 1};
 // Long enough to hide the quiet that ends a stream.
 constexpr Pace stream{1e-3, 2};
+// Long enough to hide the barrier that ends a sample.
+constexpr Pace whole_job{5e-3, 1024};
 
 // Every PE makes each of these calls, and barriers separate one kind from the next.
 struct Workload {
@@ -43,16 +47,23 @@ struct Workload {
   std::function<void(std::size_t operations, std::size_t runs)> check;
 };
 
+struct Count {
+  std::string_view name;
+  std::uint64_t value;
+};
+
 // They mean something on PE 0 only. Whatever the unit, p99 comes from the slow end.
 struct Figures {
   double median = 0;
   double p99 = 0;
   std::size_t samples = 0;
   std::size_t operations_per_sample = 0;
+  std::vector<Count>
+      counts{};  // What the library counted during the samples, if that was asked for.
 
   template <typename Function>
   Figures converted(const Function& convert) const {
-    return {convert(median), convert(p99), samples, operations_per_sample};
+    return {convert(median), convert(p99), samples, operations_per_sample, counts};
   }
 };
 

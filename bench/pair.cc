@@ -48,14 +48,39 @@ class Turns {
   std::uint64_t turn_ = 0;
 };
 
+// What a PE does in a test of transfers.
+struct Role {
+  static Role with_peer(const Session& session, Ways ways) {
+    const bool is_first = session.me == 0;
+    const bool is_peer = session.me == session.peer;
+    const bool is_both = ways == Ways::two && (is_first || is_peer);
+    return {is_first ? session.peer : 0, is_first || is_both, is_peer || is_both};
+  }
+
+  // Of an odd number of PEs the last has no part.
+  static Role in_pairs(const Session& session) {
+    const int half = session.pes / 2;
+    if (session.me < half) return {session.me + half, true, false};
+    return {session.me - half, false, session.me < 2 * half};
+  }
+
+  int other;
+  bool initiates;
+  bool is_target;
+};
+
 // The buffers of puts or gets, cut into slots of one size.
 struct Transfer {
   Transfer(const Session& session, Direction direction, Ways ways, std::size_t size,
            std::size_t slots)
+      : Transfer(session, direction, Role::with_peer(session, ways), size, slots) {}
+
+  Transfer(const Session& session, Direction direction, Role role, std::size_t size,
+           std::size_t slots)
       : is_put(direction == Direction::put),
-        other(session.me == 0 ? session.peer : 0),
-        initiates(session.me == 0 || (session.me == session.peer && ways == Ways::two)),
-        receives(is_put && ways == Ways::one ? session.me == session.peer : initiates),
+        other(role.other),
+        initiates(role.initiates),
+        receives(is_put ? role.is_target : role.initiates),
         size(size),
         slots(slots),
         local(session.allocate(Side::local, size * slots)),
@@ -78,6 +103,14 @@ struct Transfer {
     } else {
       shmem_getmem_nbi(local.bytes() + offset, remote.bytes() + offset, size, other);
     }
+  }
+
+  void complete_stream(std::size_t count) const {
+    for (std::size_t slot = 0; count > 0; --count) {
+      start(slot);
+      if (++slot == slots) slot = 0;
+    }
+    shmem_quiet();
   }
 
   void complete_one() const {
@@ -236,15 +269,21 @@ Figures time_stream(const Session& session, Direction direction, Ways ways, std:
   };
   const auto run = [&](std::size_t count) {
     if (!transfer.initiates) return;
-    for (std::size_t slot = 0; count > 0; --count) {
-      transfer.start(slot);
-      if (++slot == transfer.slots) slot = 0;
-    }
-    shmem_quiet();
+    transfer.complete_stream(count);
     if (ways == Ways::two) turns.meet();
   };
   const auto check = [&](std::size_t count, std::size_t) { transfer.check(count); };
   return measure(session, {stream, reset, run, check});
+}
+
+Figures time_streams_in_pairs(const Session& session, Direction direction, std::size_t size) {
+  const Transfer transfer(session, direction, Role::in_pairs(session), size, slots_for(size));
+  const auto run = [&](std::size_t count) {
+    if (transfer.initiates) transfer.complete_stream(count);
+    shmem_barrier_all();
+  };
+  const auto check = [&](std::size_t count, std::size_t) { transfer.check(count); };
+  return measure(session, {whole_job, [&] { transfer.reset(); }, run, check});
 }
 
 Figures time_on_gpu(const Session& session, Direction direction, Overlap overlap,

@@ -1,4 +1,4 @@
-// Measurements between PE 0 and its peer. Other PEs only wait.
+// Measurements between two PEs: PE 0 and its peer while the others wait, unless one says otherwise.
 #pragma once
 
 #include <cstddef>
@@ -18,6 +18,8 @@ enum class Copy : std::uint8_t { device_to_device, host_to_device, device_to_hos
 // These give the seconds that one operation takes.
 Figures time_transfer(const Session& session, Direction direction, std::size_t size);
 Figures time_stream(const Session& session, Direction direction, Ways ways, std::size_t size);
+// Each PE of the job's first half streams to one of the second. One operation is one of each pair.
+Figures time_streams_in_pairs(const Session& session, Direction direction, std::size_t size);
 // The same from a kernel or a CUDA stream. A sample is one kernel, or one wait for the stream.
 Figures time_on_gpu(const Session& session, Direction direction, Overlap overlap, std::size_t size);
 Figures time_round_trip(const Session& session, std::size_t size);

@@ -59,6 +59,12 @@ Fields row_fields(const Row& row) {
           {"operations_per_sample", concat(row.figures.operations_per_sample)}};
 }
 
+// Its counters come last, so that the other columns keep their places.
+Fields with_counters(Fields fields, const Row& row) {
+  for (const auto& [name, value] : row.figures.counts) fields.push_back({name, concat(value)});
+  return fields;
+}
+
 template <typename Spell>
 std::string joined(const Fields& fields, std::string_view separator, const Spell& spell) {
   std::string line;
@@ -80,6 +86,7 @@ void print_csv_row(const Session& session, const Row& row, bool is_first) {
   Fields fields = row_fields(row);
   const Fields common = run_fields(session);
   fields.insert(fields.end(), common.begin(), common.end());
+  fields = with_counters(fields, row);
   if (is_first)
     std::cout << joined(fields, ",", [](const Field& field) { return field.name; }) << '\n';
   // A spreadsheet may split at the semicolon in a provider's name.
@@ -103,6 +110,12 @@ void print_table_row(const Row& row, bool starts_test) {
   }
   print(by_threads ? static_cast<std::size_t>(row.point.threads) : row.point.bytes,
         format_figure(row.figures.median), format_figure(row.figures.p99), row.figures.samples);
+  if (row.figures.counts.empty()) return;
+  std::cout << "#   operations " << row.figures.samples * row.figures.operations_per_sample;
+  for (const auto& [name, value] : row.figures.counts) {
+    if (value != 0) std::cout << ", " << name << ' ' << value;
+  }
+  std::cout << '\n';
 }
 
 }  // namespace
@@ -140,8 +153,8 @@ void print_row(const Session& session, const Row& row, const Row* previous) {
       print_csv_row(session, row, previous == nullptr);
       break;
     case Format::json:
-      std::cout << (previous == nullptr ? "" : ",") << "\n  {" << json_members(row_fields(row))
-                << '}';
+      std::cout << (previous == nullptr ? "" : ",") << "\n  {"
+                << json_members(with_counters(row_fields(row), row)) << '}';
       break;
   }
   std::cout.flush();

@@ -25,6 +25,7 @@ Among all PEs:
   collectives   barrier, broadcast, sum, fcollect and alltoall
   gups          atomic adds to random cells of a table
   gather        gets from random cells of a table
+  pairs         small puts and gets a second, from each PE of one half to one of the other
   all           every benchmark (the default is: latency bandwidth rate)
 
   --sizes LIST        sizes in bytes, as in 8,4K,1M; 8:1M doubles from 8 to 1M
@@ -34,12 +35,14 @@ Among all PEs:
   --memory KIND       host, global or cuda; LOCAL,REMOTE gives each side its own
   --caller WHO        host, kernel or stream: who calls put and get on GPU memory
   --format FORMAT     table, csv or json
+  --counters          also show what PE 0's library counted in each row
   --plot FILE.svg     also draw the results
   --help, --version
 )";
 
-constexpr std::array<std::string_view, 9> benchmark_names{
-    "latency", "bandwidth", "rate", "collectives", "gups", "gather", "overlap", "threads", "all"};
+constexpr std::array<std::string_view, 10> benchmark_names{
+    "latency", "bandwidth", "rate",    "collectives", "gups",
+    "gather",  "overlap",   "threads", "pairs",       "all"};
 constexpr std::size_t index_of_all = benchmark_names.size() - 1;
 constexpr std::array<std::string_view, 3> memory_names{"host", "global", "cuda"};
 constexpr std::array<std::string_view, 3> origin_names{"host", "kernel", "stream"};
@@ -150,7 +153,7 @@ std::string_view name_of(Memory memory) {
 
 Settings parse_arguments(int count, char** arguments, Memory heap) {
   constexpr int word_bytes = 1;  // What getopt returns for an argument that is no option.
-  constexpr std::array<option, 11> options{{{"sizes", required_argument, nullptr, 's'},
+  constexpr std::array<option, 12> options{{{"sizes", required_argument, nullptr, 's'},
                                             {"time", required_argument, nullptr, 't'},
                                             {"threads", required_argument, nullptr, 'T'},
                                             {"peer", required_argument, nullptr, 'p'},
@@ -158,6 +161,7 @@ Settings parse_arguments(int count, char** arguments, Memory heap) {
                                             {"caller", required_argument, nullptr, 'F'},
                                             {"format", required_argument, nullptr, 'f'},
                                             {"plot", required_argument, nullptr, 'P'},
+                                            {"counters", no_argument, nullptr, 'C'},
                                             {"help", no_argument, nullptr, 'h'},
                                             {"version", no_argument, nullptr, 'V'},
                                             {}}};
@@ -196,6 +200,9 @@ Settings parse_arguments(int count, char** arguments, Memory heap) {
         break;
       case 'P':
         settings.plot_file = optarg;
+        break;
+      case 'C':
+        settings.shows_counters = true;
         break;
       case 'h':
         settings.answer = usage_text;

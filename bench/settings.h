@@ -27,6 +27,7 @@ enum class Benchmark : std::uint8_t {
   gather,
   overlap,
   threads,
+  pairs,
 };
 enum class Memory : std::uint8_t { host, global, cuda };
 enum class Origin : std::uint8_t { host, kernel, stream };
@@ -46,6 +47,7 @@ struct Settings {
   Memory remote_memory = Memory::host;
   Origin origin = Origin::host;  // Of the calls that are timed.
   Format format = Format::table;
+  bool shows_counters = false;
   std::optional<std::string> plot_file;
   std::string answer;  // To --help or --version. If there is one, nothing is measured.
 

@@ -7,9 +7,6 @@
 namespace twill::bench {
 namespace {
 
-// Long enough to hide the barrier that ends a sample.
-constexpr Pace random_access{5e-3, 1024};
-
 // Times `call(destination, source)`. Every call leaves the same result.
 template <typename Call>
 Figures time_collective(const Session& session, const Words& given, const Words& expected,
@@ -159,7 +156,7 @@ Figures time_random_adds(const Session& session, std::size_t size) {
     }
     if (sum_over_pes(balance) != 0) throw Error("wrong data: the table lacks the adds made.");
   };
-  return measure(session, {random_access, reset, run, check});
+  return measure(session, {whole_job, reset, run, check});
 }
 
 Figures time_random_gets(const Session& session, std::size_t size) {
@@ -189,7 +186,7 @@ Figures time_random_gets(const Session& session, std::size_t size) {
     for (Word& word : expected) word = last_window.next().label();
     results.expect(expected, expected.size() * sizeof(Word));
   };
-  return measure(session, {random_access, [&] { results.clear(); }, run, check});
+  return measure(session, {whole_job, [&] { results.clear(); }, run, check});
 }
 
 }  // namespace twill::bench

@@ -37,6 +37,10 @@ TWILL_API const char* shmemx_path_name(int pe_);
 /* The number of operations that the calling PE has posted to the fabric. */
 TWILL_API uint64_t shmemx_messages_sent(void);
 
+/* Reads one of the calling PE's counters, which are numbered from 0, and returns its name. Past the
+ * last it returns NULL. */
+TWILL_API const char* shmemx_counter(int index_, uint64_t* value_);
+
 /* Does later what those bits of shmem_init_thread do, and returns the ones that hold. It is
  * collective until they do. */
 TWILL_API int shmemx_device_init(int requested_);

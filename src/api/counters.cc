@@ -1,5 +1,5 @@
-// The performance counters of Sandia OpenSHMEM. They count what a worker gives to the fabric, so an
-// operation that stays on the node or joins a batch pays nothing for them.
+// Twill's counters, and those of Sandia OpenSHMEM. They count what a worker gives to the fabric, so
+// an operation that stays on the node or joins a batch pays nothing for them.
 #include "api/entry.h"
 #include "comm/worker_call.h"
 #include "shmemx.h"
@@ -36,9 +36,9 @@ void set_checkpoint(comm::WorkerCall& call) {
   call->completions().set_checkpoint(issued, awaited);
 }
 
-std::uint64_t batches_applied(const runtime::Runtime& runtime) {
+std::uint64_t total(const runtime::Runtime& runtime, Counter counter) {
   comm::Workers* const workers = runtime.router().workers();
-  return workers == nullptr ? 0 : workers->count(Counter::applied_batches);
+  return workers == nullptr ? 0 : workers->count(counter);
 }
 
 shmemx_pcntr_t counters_of(runtime::Runtime& runtime, shmem_ctx_t ctx, Completions completions) {
@@ -74,6 +74,21 @@ void read_counter(Name name, shmem_ctx_t ctx, std::uint64_t* value,
 
 using namespace twill::api;
 
+uint64_t shmemx_messages_sent() {
+  return with_runtime(
+      __func__, [](twill::runtime::Runtime& runtime) { return total(runtime, Counter::posts); });
+}
+
+const char* shmemx_counter(int index, uint64_t* value) {
+  return with_runtime(__func__, [&](twill::runtime::Runtime& runtime) -> const char* {
+    require_pointer(value, "the pointer for the result");
+    const auto& names = twill::net::Counters::names;
+    if (index < 0 || index >= std::ssize(names)) return nullptr;
+    *value = total(runtime, static_cast<Counter>(index));
+    return names[static_cast<std::size_t>(index)];
+  });
+}
+
 void shmemx_pcntr_get_issued_write(shmem_ctx_t ctx, uint64_t* value) {
   read_counter(__func__, ctx, value, &shmemx_pcntr_t::pending_put, Completions::as_last_seen);
 }
@@ -94,7 +109,7 @@ void shmemx_pcntr_get_completed_target(uint64_t* value) {
   with_runtime(__func__, [&](twill::runtime::Runtime& runtime) {
     require_pointer(value, "the pointer for the result");
     runtime.router().poll_or_yield();
-    *value = batches_applied(runtime);
+    *value = total(runtime, Counter::applied_batches);
   });
 }
 
@@ -102,6 +117,6 @@ void shmemx_pcntr_get_all(shmem_ctx_t ctx, shmemx_pcntr_t* counters) {
   with_runtime(__func__, [&](twill::runtime::Runtime& runtime) {
     require_pointer(counters, "the pointer for the result");
     *counters = counters_of(runtime, ctx, Completions::updated);
-    counters->target = batches_applied(runtime);
+    counters->target = total(runtime, Counter::applied_batches);
   });
 }

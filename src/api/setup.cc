@@ -126,10 +126,3 @@ const char* shmemx_path_name(int pe) {
     return runtime.path_name(checked_pe(runtime.default_context(), pe));
   });
 }
-
-uint64_t shmemx_messages_sent() {
-  return with_runtime("shmemx_messages_sent", [](Runtime& runtime) -> std::uint64_t {
-    comm::Workers* const workers = runtime.router().workers();
-    return workers == nullptr ? 0 : workers->count(net::Counter::posts);
-  });
-}

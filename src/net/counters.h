@@ -1,4 +1,5 @@
-// What a worker counts. SHMEM_DEBUG prints the counts at the end.
+// What a worker counts. SHMEM_DEBUG prints the counts at the end. shmemx_counter publishes their
+// names and order, so a new one goes last.
 #pragma once
 
 #include <array>
@@ -40,6 +41,10 @@ class Counters {
     return counts_[static_cast<std::size_t>(counter)];
   }
 
+#define TWILL_COUNTER_TEXT(name) #name,
+  static constexpr std::array names{TWILL_COUNTERS(TWILL_COUNTER_TEXT)};
+#undef TWILL_COUNTER_TEXT
+
   // "posts 12, peers 1, ...".
   std::string describe() const {
     std::string text;
@@ -49,10 +54,6 @@ class Counters {
   }
 
  private:
-#define TWILL_COUNTER_TEXT(name) #name,
-  static constexpr std::array names{TWILL_COUNTERS(TWILL_COUNTER_TEXT)};
-#undef TWILL_COUNTER_TEXT
-
   std::array<std::uint64_t, names.size()> counts_{};
 };
 

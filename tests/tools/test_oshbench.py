@@ -20,6 +20,7 @@ TESTS = {
     "gather": ["get_nbi"],
     "overlap": ["put", "get"],
     "threads": ["atomic_add", "fetch_add"],
+    "pairs": ["put", "get"],
 }
 
 
@@ -99,6 +100,21 @@ class Output(unittest.TestCase):
                 for test, size in (("put", "16"), ("get", "16"), ("atomic_add", "8"))
             ],
         )
+
+    def test_counters_of_several_pes_a_node(self):
+        command = [tool("oshbench"), *QUICK, "--sizes=8", "pairs", "--counters", "--format=json"]
+        for row in json.loads(support.hydra_on_hosts(2, 4, *command).check().stdout)["results"]:
+            operations = row["samples"] * row["operations_per_sample"]
+            self.assertGreaterEqual(row["small_operations"], operations, row)
+            self.assertTrue(0 < row["batches"] <= row["posts"] < operations / 20, row)
+
+    def test_counters_come_last_and_only_if_asked_for(self):
+        plain, counted = (oshbench("gups", "--sizes=8", "--format=csv", *more).check().stdout
+                          .splitlines()[0] for more in ([], ["--counters"]))
+        self.assertNotIn("posts", plain)
+        self.assertTrue(counted.startswith(plain + ",posts,"), counted)
+        table = oshbench("gups", "--sizes=8", "--counters", env=TCP).check().stdout
+        self.assertRegex(table, r"\n#   operations \d+, posts \d+, ")
 
     def test_sizes(self):
         document = report("latency", "collectives", "--sizes", "1.5k, 3:20,8,8")
