@@ -13,9 +13,10 @@ using runtime::Runtime;
 enum class Goal : std::uint8_t { all, any, some };
 enum class Patience : bool { test, wait };
 
-Comparison comparison_of(int cmp) {
-  if (cmp < SHMEM_CMP_EQ || cmp > SHMEM_CMP_LE)
-    comm::fail("the comparison ", cmp, " is none of SHMEM_CMP_*");
+constexpr bool is_comparison(int cmp) { return cmp >= SHMEM_CMP_EQ && cmp <= SHMEM_CMP_LE; }
+
+[[gnu::always_inline]] inline Comparison comparison_of(int cmp) {
+  if (!is_comparison(cmp)) comm::fail("the comparison ", cmp, " is none of SHMEM_CMP_*");
   return static_cast<Comparison>(cmp - SHMEM_CMP_EQ);
 }
 
@@ -91,13 +92,18 @@ std::size_t answer(Call call, const Question<T>& question, Goal goal, Patience p
   return with_router(call, Answer<T>{}, &question, goal, patience);
 }
 
+template <typename T>
+[[gnu::always_inline]] inline bool is_in_host_memory(const T* word) {
+  const Runtime* const running = runtime::current;
+  return running != nullptr && fast_path.pes_for_buffers.load(std::memory_order_relaxed) != 0 &&
+         mapped_word(SHMEM_CTX_DEFAULT, word, running->my_pe()) != nullptr;
+}
+
 // A wait on one word of host memory ends a round trip, so it has a loop of its own.
 template <typename T>
-T wait_until(Call call, const T* word, int cmp, T wanted) noexcept {
+[[gnu::noinline]] T wait_patiently(Call call, const T* word, int cmp, T wanted) noexcept {
   T seen{};
-  const Runtime* const running = runtime::current;
-  if (running == nullptr || fast_path.pes_for_buffers.load(std::memory_order_relaxed) == 0 ||
-      mapped_word(SHMEM_CTX_DEFAULT, word, running->my_pe()) == nullptr) {
+  if (!is_in_host_memory(word)) {
     answer<T>(call, {word, 1, nullptr, cmp, {&wanted, false}, nullptr, &seen}, Goal::all,
               Patience::wait);
     return seen;
@@ -114,6 +120,19 @@ T wait_until(Call call, const T* word, int cmp, T wanted) noexcept {
     });
     return seen;
   });
+}
+
+// Between two cores even a stack frame is a tenth of the trip, so the first looks go without one.
+template <typename T>
+T wait_until(Call call, const T* word, int cmp, T wanted) noexcept {
+  if (fast_path.memory_only.load(std::memory_order_relaxed) && is_comparison(cmp) &&
+      is_in_host_memory(word)) {
+    for (int looks = comm::wait_policy.eager_looks(); looks > 0; --looks) {
+      const T seen = load_polled(word);
+      if (comm::holds(seen, comparison_of(cmp), wanted)) return seen;
+    }
+  }
+  return wait_patiently(call, word, cmp, wanted);
 }
 
 template <typename T>

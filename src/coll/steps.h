@@ -23,17 +23,22 @@ inline bool overlap(const void* a, std::size_t a_size, const void* b, std::size_
 // A source as the CPU can read it while `dest` is written: itself, or a copy.
 class HostSource {
  public:
-  HostSource(const Group& group, const void* source, std::size_t size, bool overwritten)
+  [[gnu::always_inline]] HostSource(const Group& group, const void* source, std::size_t size,
+                                    bool overwritten)
       : bytes_(static_cast<const std::byte*>(source), size) {
     comm::DevicePath* const device = group.router().device();
-    if (size == 0 || !(overwritten || (device != nullptr && device->is_device(source)))) return;
-    copy_ = make_scratch(size);
-    group.router().copy_local(copy_.get(), source, size);
-    bytes_ = {copy_.get(), size};
+    if (size != 0 && (overwritten || (device != nullptr && device->is_device(source))))
+      take_copy(group.router());
   }
   std::span<const std::byte> bytes() const { return bytes_; }
 
  private:
+  void take_copy(const comm::Router& router) {
+    copy_ = make_scratch(bytes_.size());
+    router.copy_local(copy_.get(), bytes_.data(), bytes_.size());
+    bytes_ = {copy_.get(), bytes_.size()};
+  }
+
   std::span<const std::byte> bytes_;
   Scratch copy_;
 };

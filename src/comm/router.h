@@ -149,11 +149,9 @@ class Router {
   // The same for a test of one symmetric word in host memory, which it makes on the whole word.
   template <typename Word, typename Holds, typename Describe>
   void await_word(const Word* word, const Holds& holds, const Describe& describe) const {
-    await(
-        [this, holds, word, tears = may_tear()] {
-          return holds() && (!tears || look_at_whole(word, sizeof *word, holds));
-        },
-        describe);
+    // Apart, so that the loop on a node stays a few instructions in registers.
+    if (!may_tear()) return await(holds, describe);
+    await([&] { return holds() && look_at_whole(word, sizeof *word, holds); }, describe);
   }
 
  private:

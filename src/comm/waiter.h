@@ -36,16 +36,18 @@ struct WaitPolicy {
 
   // Even with a core for each PE, a long wait yields now and then: other programs may have come.
   int spins_between_yields() const { return crowded ? 0 : threaded ? 128 : 2048; }
+  // Relaxing takes a good part of a trip between two cores, so the first looks go without.
+  int eager_looks() const { return crowded ? 0 : 256; }
 };
 
 inline constinit WaitPolicy wait_policy;
 
 class Waiter {
  public:
-  Waiter() = default;
+  [[gnu::always_inline]] Waiter() = default;
   Waiter(const Waiter&) = delete;
   Waiter& operator=(const Waiter&) = delete;
-  ~Waiter() {
+  [[gnu::always_inline]] ~Waiter() {
     if (watched_) [[unlikely]]
       wait_policy.watcher->resumed();
   }
@@ -88,8 +90,7 @@ class Waiter {
   void consult(const Wait& wait);
 
   int spins_ = wait_policy.spins_between_yields();
-  // Relaxing takes a good part of a trip between two cores, so the first looks go without.
-  int eager_looks_ = wait_policy.crowded ? 0 : 256;
+  int eager_looks_ = wait_policy.eager_looks();
   bool watched_ = false;
   unsigned rests_ = 0;
   Clock::time_point start_;
