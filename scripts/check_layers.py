@@ -27,6 +27,9 @@ CLIENTS: dict[str, set[str]] = {
 # Other projects' headers that one layer keeps to itself.
 OWNERS = {"fabric": re.compile(r"rdma/|infiniband/"), "cuda": re.compile(r"cuda\w*\.h$")}
 
+# It stands between Twill and libfabric, to tell their instructions apart.
+INTERPOSER = Path("bench/instructions_probe.c")
+
 # These share a folder's name with a layer.
 SYSTEM_HEADERS = {"net/if.h", "cuda/atomic"}
 
@@ -54,6 +57,8 @@ def violations(root: Path) -> Iterator[str]:
             if path.suffix not in (".c", ".cc", ".cu", ".h"):
                 continue
             name = path.relative_to(root)
+            if name == INTERPOSER:
+                continue
             if folder in layers and folder.name not in DEPTH:
                 yield f"{name}: {folder.name} is not a layer"
                 continue

@@ -236,7 +236,7 @@ function write_page(page,    stems, count, list, size, i, j, line, title) {
 
 FNR == NR && /^#define shmem_[a-z_]+\(/ { is_macro[substr($2, 1, index($2, "(") - 1)] }
 FNR == NR && /^#/ { next }
-FNR == NR && /^[0-9a-f]+ [TW] [a-z0-9_]+_$/ { is_fortran[substr($3, 1, length($3) - 1)] }
+FNR == NR && /^[0-9a-f]+ [TW] [a-z0-9_]+_$/ && $3 !~ /^pshmem/ { is_fortran[substr($3, 1, length($3) - 1)] }
 FNR == NR && /^[0-9a-f ]+ [A-Za-z] [^ ]+$/ { next }
 FNR == NR {
   count = split(pending " " $0, statements, ";")

@@ -1,5 +1,5 @@
-// The Fortran routines that are a C routine under another name. They call its shmem_ name, so that
-// a profiler written for C sees them too.
+// The Fortran routines that are a C routine under another name. Most end in a jump to it, so a
+// profile finds the program's call site without unwinding.
 #include "api/fortran.h"
 
 #include <algorithm>
@@ -35,33 +35,33 @@ using twill::api::fortran::Integer;
 // Absent unless the program was linked by gfortran. A null unit means all.
 extern "C" [[gnu::weak, gnu::visibility("default")]] void _gfortran_flush_i4(const Integer* unit);
 
-TWILL_FORTRAN(void, shmem_init) { shmem_init(); }
-TWILL_FORTRAN(void, start_pes, const Integer* /*npes*/) { start_pes(0); }
-TWILL_FORTRAN(void, shmem_finalize) { shmem_finalize(); }
-TWILL_FORTRAN(Integer, shmem_my_pe) { return shmem_my_pe(); }
-TWILL_FORTRAN(Integer, my_pe) { return shmem_my_pe(); }
-TWILL_FORTRAN(Integer, shmem_n_pes) { return shmem_n_pes(); }
-TWILL_FORTRAN(Integer, num_pes) { return shmem_n_pes(); }
-TWILL_FORTRAN(double, shmemx_wtime) { return shmemx_wtime(); }
+TWILL_FORTRAN(void, shmem_init) { pshmem_init(); }
+TWILL_FORTRAN_ALONE(void, start_pes, const Integer* /*npes*/) { start_pes(0); }
+TWILL_FORTRAN(void, shmem_finalize) { pshmem_finalize(); }
+TWILL_FORTRAN(Integer, shmem_my_pe) { return pshmem_my_pe(); }
+TWILL_FORTRAN_ALONE(Integer, my_pe) { return pshmem_my_pe(); }
+TWILL_FORTRAN(Integer, shmem_n_pes) { return pshmem_n_pes(); }
+TWILL_FORTRAN_ALONE(Integer, num_pes) { return pshmem_n_pes(); }
+TWILL_FORTRAN_ALONE(double, shmemx_wtime) { return shmemx_wtime(); }
 
 // The job ends without running exit handlers, one of which would write what Fortran has buffered.
 TWILL_FORTRAN(void, shmem_global_exit, const Integer* status) {
   if (_gfortran_flush_i4 != nullptr) _gfortran_flush_i4(nullptr);
-  shmem_global_exit(*status);
+  pshmem_global_exit(*status);
 }
 
-TWILL_FORTRAN(Integer, shmem_pe_accessible, const Integer* pe) { return shmem_pe_accessible(*pe); }
+TWILL_FORTRAN(Integer, shmem_pe_accessible, const Integer* pe) { return pshmem_pe_accessible(*pe); }
 
 TWILL_FORTRAN(Integer, shmem_addr_accessible, const void* address, const Integer* pe) {
-  return shmem_addr_accessible(address, *pe);
+  return pshmem_addr_accessible(address, *pe);
 }
 
 TWILL_FORTRAN(void*, shmem_ptr, const void* address, const Integer* pe) {
-  return shmem_ptr(address, *pe);
+  return pshmem_ptr(address, *pe);
 }
 
 TWILL_FORTRAN(void, shmem_info_get_version, Integer* major, Integer* minor) {
-  shmem_info_get_version(major, minor);
+  pshmem_info_get_version(major, minor);
 }
 
 // The compiler adds the string's length, of which some define only the low 32 bits.
@@ -85,17 +85,17 @@ TWILL_FORTRAN(void, shmem_info_get_name, char* name, Integer length) {
                 const Integer* source_stride, const Integer* count, const Integer* pe) {   \
     in_c(dest, source, *dest_stride, *source_stride, COUNT(routine), *pe);                 \
   }
-#define TRANSFERS(prefix, suffix, bits)                                \
-  CONTIGUOUS(shmem##prefix##_put##suffix, shmem_put##bits)             \
-  CONTIGUOUS(shmem##prefix##_get##suffix, shmem_get##bits)             \
-  CONTIGUOUS(shmem##prefix##_put##suffix##_nbi, shmem_put##bits##_nbi) \
-  CONTIGUOUS(shmem##prefix##_get##suffix##_nbi, shmem_get##bits##_nbi) \
-  STRIDED(shmem##prefix##_iput##suffix, shmem_iput##bits)              \
-  STRIDED(shmem##prefix##_iget##suffix, shmem_iget##bits)
+#define TRANSFERS(prefix, suffix, bits)                                 \
+  CONTIGUOUS(shmem##prefix##_put##suffix, pshmem_put##bits)             \
+  CONTIGUOUS(shmem##prefix##_get##suffix, pshmem_get##bits)             \
+  CONTIGUOUS(shmem##prefix##_put##suffix##_nbi, pshmem_put##bits##_nbi) \
+  CONTIGUOUS(shmem##prefix##_get##suffix##_nbi, pshmem_get##bits##_nbi) \
+  STRIDED(shmem##prefix##_iput##suffix, pshmem_iput##bits)              \
+  STRIDED(shmem##prefix##_iget##suffix, pshmem_iget##bits)
 
 TRANSFER_SIZES(TRANSFERS)
 // Open MPI's name for shmem_integer_put.
-CONTIGUOUS(shmem_put, shmem_put32)
+CONTIGUOUS(shmem_put, pshmem_put32)
 
 // --- Atomics and waits
 
@@ -107,64 +107,64 @@ CONTIGUOUS(shmem_put, shmem_put32)
   TWILL_FORTRAN(result, routine, T* word, const Integer* pe) { return in_c(word, *pe); }
 #define WAITS(prefix, in_c, T)                                                            \
   TWILL_FORTRAN(void, prefix##_wait_until, T* word, const Integer* cmp, const T* value) { \
-    shmem_##in_c##_wait_until(word, *cmp, *value);                                        \
+    pshmem_##in_c##_wait_until(word, *cmp, *value);                                       \
   }                                                                                       \
   TWILL_FORTRAN(void, prefix##_wait, T* word, const T* value) {                           \
-    shmem_##in_c##_wait_until(word, SHMEM_CMP_NE, *value);                                \
+    pshmem_##in_c##_wait_until(word, SHMEM_CMP_NE, *value);                               \
   }
-#define EXTENDED_ATOMICS(name, in_c, T, unused)                       \
-  NO_OPERAND(T, T, shmem_##name##_fetch, shmem_##in_c##_atomic_fetch) \
-  UPDATE(T, void, shmem_##name##_set, shmem_##in_c##_atomic_set)      \
-  UPDATE(T, T, shmem_##name##_swap, shmem_##in_c##_atomic_swap)
+#define EXTENDED_ATOMICS(name, in_c, T, unused)                        \
+  NO_OPERAND(T, T, shmem_##name##_fetch, pshmem_##in_c##_atomic_fetch) \
+  UPDATE(T, void, shmem_##name##_set, pshmem_##in_c##_atomic_set)      \
+  UPDATE(T, T, shmem_##name##_swap, pshmem_##in_c##_atomic_swap)
 #define INTEGER_ROUTINES(name, in_c, T, unused)                                      \
   WAITS(shmem_##name, in_c, T)                                                       \
-  NO_OPERAND(T, void, shmem_##name##_inc, shmem_##in_c##_atomic_inc)                 \
-  NO_OPERAND(T, T, shmem_##name##_finc, shmem_##in_c##_atomic_fetch_inc)             \
-  UPDATE(T, void, shmem_##name##_add, shmem_##in_c##_atomic_add)                     \
-  UPDATE(T, T, shmem_##name##_fadd, shmem_##in_c##_atomic_fetch_add)                 \
+  NO_OPERAND(T, void, shmem_##name##_inc, pshmem_##in_c##_atomic_inc)                \
+  NO_OPERAND(T, T, shmem_##name##_finc, pshmem_##in_c##_atomic_fetch_inc)            \
+  UPDATE(T, void, shmem_##name##_add, pshmem_##in_c##_atomic_add)                    \
+  UPDATE(T, T, shmem_##name##_fadd, pshmem_##in_c##_atomic_fetch_add)                \
   TWILL_FORTRAN(T, shmem_##name##_cswap, T* dest, const T* expected, const T* value, \
                 const Integer* pe) {                                                 \
-    return shmem_##in_c##_atomic_compare_swap(dest, *expected, *value, *pe);         \
+    return pshmem_##in_c##_atomic_compare_swap(dest, *expected, *value, *pe);        \
   }
 
 INTEGER_TYPES(EXTENDED_ATOMICS, _)
 REAL_TYPES(EXTENDED_ATOMICS, _)
 INTEGER_TYPES(INTEGER_ROUTINES, _)
-UPDATE(int, int, shmem_swap, shmem_int_atomic_swap)
+UPDATE(int, int, shmem_swap, pshmem_int_atomic_swap)
 WAITS(shmem, int, int)
 
-TWILL_FORTRAN(void, shmem_fence) { shmem_fence(); }
-TWILL_FORTRAN(void, shmem_quiet) { shmem_quiet(); }
+TWILL_FORTRAN(void, shmem_fence) { pshmem_fence(); }
+TWILL_FORTRAN(void, shmem_quiet) { pshmem_quiet(); }
 
 // --- Collectives. pSync is an array of INTEGER here, which does no harm: it is never touched.
 
 #define SET_PARAMETERS const Integer *start, const Integer *log_stride, const Integer *size
 #define SET *start, *log_stride, *size
 
-TWILL_FORTRAN(void, shmem_barrier_all) { shmem_barrier_all(); }
-TWILL_FORTRAN(void, shmem_sync_all) { shmem_sync_all(); }
-TWILL_FORTRAN(void, shmem_barrier, SET_PARAMETERS, long* sync) { shmem_barrier(SET, sync); }
-TWILL_FORTRAN(void, shmem_sync, SET_PARAMETERS, long* sync) { shmem_sync(SET, sync); }
+TWILL_FORTRAN(void, shmem_barrier_all) { pshmem_barrier_all(); }
+TWILL_FORTRAN(void, shmem_sync_all) { pshmem_sync_all(); }
+TWILL_FORTRAN(void, shmem_barrier, SET_PARAMETERS, long* sync) { pshmem_barrier(SET, sync); }
+TWILL_FORTRAN(void, shmem_sync, SET_PARAMETERS, long* sync) { pshmem_sync(SET, sync); }
 
 #define EXCHANGE(routine, in_c)                                                      \
   TWILL_FORTRAN(void, routine, void* dest, const void* source, const Integer* count, \
                 SET_PARAMETERS, long* sync) {                                        \
     in_c(dest, source, COUNT(routine), SET, sync);                                   \
   }
-#define EXCHANGES(prefix, suffix, bits)                                                          \
-  EXCHANGE(shmem_collect##suffix, shmem_collect##bits)                                           \
-  EXCHANGE(shmem_fcollect##suffix, shmem_fcollect##bits)                                         \
-  EXCHANGE(shmem_alltoall##suffix, shmem_alltoall##bits)                                         \
-  TWILL_FORTRAN(void, shmem_broadcast##suffix, void* dest, const void* source,                   \
-                const Integer* count, const Integer* root, SET_PARAMETERS, long* sync) {         \
-    shmem_broadcast##bits(dest, source, count_of("shmem_broadcast" #suffix, *count), *root, SET, \
-                          sync);                                                                 \
-  }                                                                                              \
-  TWILL_FORTRAN(void, shmem_alltoalls##suffix, void* dest, const void* source,                   \
-                const Integer* dest_stride, const Integer* source_stride, const Integer* count,  \
-                SET_PARAMETERS, long* sync) {                                                    \
-    shmem_alltoalls##bits(dest, source, *dest_stride, *source_stride,                            \
-                          count_of("shmem_alltoalls" #suffix, *count), SET, sync);               \
+#define EXCHANGES(prefix, suffix, bits)                                                           \
+  EXCHANGE(shmem_collect##suffix, pshmem_collect##bits)                                           \
+  EXCHANGE(shmem_fcollect##suffix, pshmem_fcollect##bits)                                         \
+  EXCHANGE(shmem_alltoall##suffix, pshmem_alltoall##bits)                                         \
+  TWILL_FORTRAN(void, shmem_broadcast##suffix, void* dest, const void* source,                    \
+                const Integer* count, const Integer* root, SET_PARAMETERS, long* sync) {          \
+    pshmem_broadcast##bits(dest, source, count_of("shmem_broadcast" #suffix, *count), *root, SET, \
+                           sync);                                                                 \
+  }                                                                                               \
+  TWILL_FORTRAN(void, shmem_alltoalls##suffix, void* dest, const void* source,                    \
+                const Integer* dest_stride, const Integer* source_stride, const Integer* count,   \
+                SET_PARAMETERS, long* sync) {                                                     \
+    pshmem_alltoalls##bits(dest, source, *dest_stride, *source_stride,                            \
+                           count_of("shmem_alltoalls" #suffix, *count), SET, sync);               \
   }
 
 WORD_SIZES(EXCHANGES)
@@ -172,7 +172,7 @@ WORD_SIZES(EXCHANGES)
 #define TO_ALL(name, in_c, T, suffix)                                                       \
   TWILL_FORTRAN(void, shmem_##name##suffix, T* dest, const T* source, const Integer* count, \
                 SET_PARAMETERS, T* work, long* sync) {                                      \
-    shmem_##in_c##suffix(dest, source, *count, SET, work, sync);                            \
+    pshmem_##in_c##suffix(dest, source, *count, SET, work, sync);                           \
   }
 #define ARITHMETIC(TYPES) TYPES(TO_ALL, _sum_to_all) TYPES(TO_ALL, _prod_to_all)
 #define ORDERED(TYPES) ARITHMETIC(TYPES) TYPES(TO_ALL, _max_to_all) TYPES(TO_ALL, _min_to_all)

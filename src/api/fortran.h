@@ -8,9 +8,15 @@
 #include "comm/call.h"
 #include "pshmem.h"
 
-// A body follows. It is weak, because a Fortran program may well have a MY_PE of its own.
-#define TWILL_FORTRAN(result, routine, ...) \
-  extern "C" [[gnu::weak, gnu::visibility("default")]] result routine##_(__VA_ARGS__) noexcept
+#define TWILL_EXPORTED extern "C" [[gnu::visibility("default")]]
+
+// A body follows each. As in C, a tool may define a shmem_ name and reach the library by pshmem_.
+#define TWILL_FORTRAN(result, routine, ...)                                                  \
+  TWILL_EXPORTED [[gnu::weak, gnu::alias("p" #routine "_")]] result routine##_(__VA_ARGS__); \
+  TWILL_EXPORTED result p##routine##_(__VA_ARGS__)
+// For other names. It is weak, because a Fortran program may well have a MY_PE of its own.
+#define TWILL_FORTRAN_ALONE(result, routine, ...) \
+  TWILL_EXPORTED [[gnu::weak]] result routine##_(__VA_ARGS__)
 
 namespace twill::api::fortran {
 

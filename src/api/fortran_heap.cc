@@ -52,7 +52,7 @@ std::size_t bytes_in(Integer words) { return static_cast<std::size_t>(words) * 4
 
 HeapStatus allocate_words(void*& address, Integer words) {
   if (words <= 0) return HeapStatus::bad_length;
-  address = shmem_malloc(bytes_in(words));
+  address = pshmem_malloc(bytes_in(words));
   return address == nullptr ? HeapStatus::no_room : HeapStatus::done;
 }
 
@@ -60,7 +60,7 @@ HeapStatus resize_block(void*& address, Integer words) {
   if (words <= 0) return HeapStatus::bad_length;
   if (const HeapStatus status = status_of_block("shpclmove", address); status != HeapStatus::done)
     return status;
-  void* const resized = shmem_realloc(address, bytes_in(words));
+  void* const resized = pshmem_realloc(address, bytes_in(words));
   if (resized == nullptr) return HeapStatus::no_room;
   return std::exchange(address, resized) == resized ? HeapStatus::done : HeapStatus::moved;
 }
@@ -70,18 +70,18 @@ HeapStatus resize_block(void*& address, Integer words) {
 
 using namespace twill::api::fortran;
 
-TWILL_FORTRAN(void, shpalloc, void** address, const Integer* words, Integer* code,
-              const Integer* ends_job) {
+TWILL_FORTRAN_ALONE(void, shpalloc, void** address, const Integer* words, Integer* code,
+                    const Integer* ends_job) {
   *code = code_for("shpalloc", allocate_words(*address, *words), *ends_job);
 }
 
-TWILL_FORTRAN(void, shpclmove, void** address, const Integer* words, Integer* code,
-              const Integer* ends_job) {
+TWILL_FORTRAN_ALONE(void, shpclmove, void** address, const Integer* words, Integer* code,
+                    const Integer* ends_job) {
   *code = code_for("shpclmove", resize_block(*address, *words), *ends_job);
 }
 
-TWILL_FORTRAN(void, shpdeallc, void* const* address, Integer* code, const Integer* ends_job) {
+TWILL_FORTRAN_ALONE(void, shpdeallc, void* const* address, Integer* code, const Integer* ends_job) {
   const HeapStatus status = status_of_block("shpdeallc", *address);
-  if (status == HeapStatus::done) shmem_free(*address);
+  if (status == HeapStatus::done) pshmem_free(*address);
   *code = code_for("shpdeallc", status, *ends_job);
 }

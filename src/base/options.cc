@@ -160,7 +160,7 @@ constexpr std::array option_table{
         "OFI_PROVIDER",
         "The libfabric provider. Automatic is the first of cxi, efa, opx, psm3, verbs and tcp that "
         "works on every node. The last two mean verbs;ofi_rxm and tcp;ofi_rxm; tcp-native is tcp "
-        "without RxM."),
+        "without RxM, which automatic takes if all nodes have libfabric 2."),
     entry<Name, &Options::ofi_domain>(
         "OFI_DOMAIN",
         "The adapter or network interface, with shell wildcards. Automatic is the nearest of "

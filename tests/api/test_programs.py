@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import support
 from api_runs import PROGRAM, libfabric2_folder
+from symbols import routines_of, symbols, uncalled
 
 PROGRAMS = support.SRCDIR / "tests/api/programs"
 STRICT = ("-Wall", "-Wextra", "-pedantic", "-Werror")
@@ -15,12 +16,6 @@ PATHS = {"shared memory": {}, "TCP": support.TCP}
 
 def build(name, *flags, **options):
     return support.compile_program(PROGRAMS / name, *STRICT, *flags, **options)
-
-
-def symbols(*nm_arguments):
-    """Maps each name to the words that nm prints before it."""
-    lines = support.run(["nm", "-D", *nm_arguments]).check().stdout.splitlines()
-    return {line.split()[-1].split("@")[0]: line.split()[:-1] for line in lines}
 
 
 class Lifecycle(unittest.TestCase):
@@ -86,17 +81,10 @@ class Symbols(unittest.TestCase):
         self.exported = symbols("--defined-only", support.PREFIX / "lib/libtwill.so")
 
     def test_the_tests_call_every_routine(self):
-        called = set(symbols("--undefined-only", PROGRAM))
-        for program in ("lifecycle.c", "profiled.c"):
-            called |= set(symbols("--undefined-only", build(program)))
-        routines = {
-            name
-            for name, (_, kind) in self.exported.items()
-            # The launchers' tests cover the one PMIx function, which only Open MPI calls.
-            if kind in "TW" and not name.startswith(("pshmem_", "PMIx_"))
-        }
-        self.assertGreater(len(routines), 1788)
-        self.assertEqual(routines - called, set())
+        programs = [PROGRAM, build("lifecycle.c"), build("profiled.c"), support.tool("oshbench"),
+                    support.compile_program(support.SRCDIR / "tests/tools/programs/counters.c")]
+        self.assertGreater(len(routines_of("C")), 1788)
+        self.assertEqual(uncalled("C", programs), set())
 
     def test_each_routine_is_a_weak_alias_of_its_pshmem_twin(self):
         for name, (address, kind) in self.exported.items():

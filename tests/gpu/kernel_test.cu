@@ -278,10 +278,22 @@ void check_sums(const Sum& sum) {
 }
 
 CASE(stream_sums) {
-  check_sums<int>(shmemx_int_sum_reduce_on_stream);
-  check_sums<uint64_t>(shmemx_uint64_sum_reduce_on_stream);
-  check_sums<float>(shmemx_float_sum_reduce_on_stream);
-  check_sums<double>(shmemx_double_sum_reduce_on_stream);
+#define CHECK_SUMS(name, T, unused) check_sums<T>(shmemx_##name##_sum_reduce_on_stream);
+  TWILL_EXTENDED_AMO_TYPES(CHECK_SUMS, ~)
+}
+
+CASE(allocation) {
+  const Array<char> off_the_boundary(1);
+  auto* const block = static_cast<char*>(shmemg_align(4096, 64));
+  CHECK(block != nullptr && reinterpret_cast<uintptr_t>(block) % 4096 == 0);
+  shmemg_free(block);
+
+  static_cast<void>(Array(pattern<long>(8, me())));
+  auto* const zeros = static_cast<long*>(shmemg_calloc(8, sizeof(long)));
+  std::vector<long> found(8, 1);
+  CUDA(cudaMemcpy(found.data(), zeros, 8 * sizeof(long), cudaMemcpyDefault));
+  CHECK(found == std::vector<long>(8));
+  shmemg_free(zeros);
 }
 
 // Capture refuses any synchronisation, and runs nothing.

@@ -6,6 +6,7 @@ import unittest
 
 import support
 from gpu_runs import EMULATED, STANDIN, KernelTestCase, driver, gpudirect, kernel_tests
+from symbols import uncalled
 
 PATHS = (("IPC", {}), ("ring", support.TCP))
 
@@ -15,6 +16,10 @@ def run(pes, *command, env=None):
 
 
 class Routines(KernelTestCase):
+    def test_the_tests_call_every_host_routine(self):
+        programs = [kernel_tests()[0], EMULATED / "nvshmem_compare"]
+        self.assertEqual(uncalled("GPU", programs), set())
+
     def test_one_pe(self):
         self.run_here(1)
 

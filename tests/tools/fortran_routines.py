@@ -81,10 +81,9 @@ def collectives():
             "broadcast": ("2, 1", "merge([0, 0], [11, 12], me == 1)"),
             "collect": ("me + 1", "[((10 * p + i, i = 1, p + 1), p = 0, pes - 1)]"),
             "fcollect": ("2", "[((10 * p + i, i = 1, 2), p = 0, pes - 1)]"),
+            "alltoall": ("1", "[(10 * p + me + 1, p = 0, pes - 1)]"),
+            "alltoalls": ("3, 2, 1", "[(10 * p + 2 * me + 1, 0, 0, p = 0, pes - 1)]"),
         }
-        if int(size) >= 32:
-            cases["alltoall"] = ("1", "[(10 * p + me + 1, p = 0, pes - 1)]")
-            cases["alltoalls"] = ("3, 2, 1", "[(10 * p + 2 * me + 1, 0, 0, p = 0, pes - 1)]")
         for verb, (arguments, values) in cases.items():
             code = f"call shmem_{verb}{size}(dest, source, {arguments}, {EVERYONE}, sync)"
             yield verb + size, kind, code, values

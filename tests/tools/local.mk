@@ -26,6 +26,7 @@ tool_tests = \
   tests/tools/test_wrappers.py
 TESTS += $(tool_tests)
 EXTRA_DIST += $(tool_tests) tests/tools/live_job.py tests/tools/support.py \
+  tests/tools/symbols.py \
   tests/tools/fortran_routines.py \
   tests/tools/programs/before_init.c \
   tests/tools/programs/besieged.c \

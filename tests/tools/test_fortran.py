@@ -6,6 +6,7 @@ import unittest
 
 import fortran_routines
 from support import PREFIX, SRCDIR, TCP, compile_program, oshrun, run, scratch, skip, tool
+from symbols import uncalled
 
 
 def build(source, *flags):
@@ -26,6 +27,17 @@ class Routines(unittest.TestCase):
         names = [name for name, *_ in fortran_routines.CASES]
         for env in ({}, TCP):
             self.assertEqual(oshrun(3, program, env=env).check().stdout.split(), names)
+
+    def test_the_tests_call_every_routine(self):
+        generated = build_text("routines.f90", fortran_routines.program(), "-w")
+        self.assertEqual(uncalled("Fortran", [generated, build("fortran_cases.f90")]), set())
+
+    def test_a_profile_names_the_programs_lines(self):
+        lines = ["integer, save :: word", "call shmem_init()", "do i = 1, 1000",
+                 "call shmem_int4_add(word, 1, 0)", "end do", "call shmem_finalize()", "end"]
+        program = build_text("profiled.f90", "\n".join(lines), "-g")
+        self.assertRegex(oshrun(1, program, env={"SHMEM_PROFILE": 1}).check().stderr,
+                         r"profiled.f90:4 +shmem_int_atomic_add +1,000 ")
 
     def case(self, name, pes=3, flags=(), **env):
         return oshrun(pes, build("fortran_cases.f90", *flags), name, env=env)

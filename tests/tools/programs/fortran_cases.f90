@@ -57,6 +57,7 @@ contains
     character(SHMEM_MAX_NAME_LEN) :: vendor
     character(3) :: short(2)
     double precision :: shmemx_wtime
+    integer, save :: sync(SHMEM_SYNC_SIZE) = SHMEM_SYNC_VALUE
     pointer (address, theirs)
 
     call shmem_info_get_version(major, minor)
@@ -72,10 +73,21 @@ contains
     call require(.not. shmem_addr_accessible(major, 0), 'stack')
     call require(shmemx_wtime() > 0, 'clock')
     total = me
+    call shmem_clear_cache_inv()
+    call shmem_set_cache_inv()
     call shmem_udcflush()
+    call shmem_clear_cache_line_inv(total)
+    call shmem_set_cache_line_inv(total)
+    call shmem_udcflush_line(total)
     call shmem_sync_all()
     address = shmem_ptr(total, pes - 1)
     call require(theirs == pes - 1, 'shmem_ptr')
+    call shmem_sync(0, 0, pes, sync)
+    call shmem_int4_set(total, -1, me)
+    call shmem_fence()
+    call shmem_int4_add(total, 3, me)
+    call shmem_barrier_all()
+    call require(theirs == 2, 'fence')
   end subroutine
 
   subroutine heap()
