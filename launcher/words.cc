@@ -14,7 +14,7 @@ namespace {
 bool is_executable(const std::string& path) {
   struct stat status {};
   return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
-         access(path.c_str(), X_OK) == 0;
+         eaccess(path.c_str(), X_OK) == 0;
 }
 
 std::string shell_word(const std::string& word) {

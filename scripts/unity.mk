@@ -9,6 +9,8 @@ united_programs = bench_oshbench tests_sim_sim_tests tests_unit_unit_tests
 kept_apart = $(tests_fuzz_wire_fuzzer_SOURCES)
 # Its constructor must stay out of the tools, which link only the units that they need.
 kept_apart += src/memory/shared_globals.cc
+# scripts/check-arm optimises this one alone.
+kept_apart += src/coll/fold.cc
 # The other entry points are large by themselves, have macros of their own, or must stay out of line.
 short_entry_points = counters fortran_heap fortran_locks fortran_real16 memory ordering setup teams
 kept_apart += $(filter-out $(short_entry_points:%=src/api/%.cc),$(libtwill_la_SOURCES))

@@ -18,6 +18,7 @@ class SparseTable {
   SparseTable() = default;
   // Throws Error.
   explicit SparseTable(std::size_t size)
+      // NOLINTNEXTLINE(bugprone-sizeof-expression): an entry may be a pointer.
       : pages_(Mapping::anonymous(size * sizeof(Entry))), size_(size) {
     // One write would otherwise make 2 MiB resident.
     madvise(pages_.data(), pages_.size(), MADV_NOHUGEPAGE);

@@ -123,7 +123,7 @@ class CudaHeap final : public DeviceHeap {
           control);
       gpu::publish_to_modules(memory_->gpu(), kernels_->state());
     };
-    if (refused(attempt_on_all_pes(Job::join(), start), "prepare for kernels")) {
+    if (refused(attempt_on_all_pes(Job::join(), start), "cannot prepare for kernels: ")) {
       stop();
       kernels_.reset();
       heap.release(control);
@@ -145,10 +145,11 @@ class CudaHeap final : public DeviceHeap {
   static std::size_t control_size() { return gpu::KernelService::control_size(Job::join().size()); }
 
   // The report is out before any PE can end the job.
-  bool refused(const Attempt& attempt, const char* action = "make a heap in GPU memory") const {
+  bool refused(const Attempt& attempt,
+               const char* heading = "cannot make a heap in GPU memory: ") const {
     if (!attempt.first_failed) return false;
     if (attempt.first_failed == me_) {
-      report(comm::in_current_call(concat("cannot ", action, ": ", attempt.cause)));
+      report(comm::in_current_call(heading + attempt.cause));
     }
     Job::join().barrier();
     return true;

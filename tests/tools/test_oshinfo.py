@@ -43,7 +43,8 @@ class Report(unittest.TestCase):
         self.assertEqual(kept, made, "run: oshinfo --markdown >docs/options.md")
 
     def test_troubleshooting_quotes_only_messages_that_exist(self):
-        paths = [*support.SRCDIR.glob("src/*/*.[ch]*"), *support.SRCDIR.glob("launcher/*.[ch]*")]
+        paths = [*support.SRCDIR.glob("src/*/*.[ch]*"), *support.SRCDIR.glob("launcher/*.[ch]*"),
+                 *support.SRCDIR.glob("include/twill/*.h")]
         code = "".join(path.read_text() for path in paths if path.suffix in (".cc", ".h"))
         code = re.sub(r'"[,\s]+"', "", code)
         page = (support.SRCDIR / "docs/troubleshooting.md").read_text()

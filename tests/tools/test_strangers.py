@@ -27,7 +27,8 @@ class Strangers(unittest.TestCase):
         end = Path(tempfile.mkdtemp(dir=support.scratch())) / "end"
         program = support.compile_program("besieged.c")
         with LiveJob("-n", 2, program, end, env={"SHMEM_DEBUG": 1, **env}) as job:
-            ports = [int(port) for port in job.lines(2)[0].split()[1:]]
+            self.eager_limit, *words = job.lines(2)[0].split()
+            ports = [int(port) for port in words]
             self.assertEqual(len(ports), 2, "one for each worker")
             try:
                 attack(ports)
@@ -52,6 +53,8 @@ class Strangers(unittest.TestCase):
         def plain_client(ports):
             stranger = support.compile_program("stranger.c", "-lfabric", compiler="cc")
             small = {"FI_OFI_RXM_MSG_RX_SIZE": 16, "FI_OFI_RXM_TX_SIZE": 16}
+            if self.eager_limit != "default":
+                small["FI_OFI_RXM_EAGER_LIMIT"] = self.eager_limit
             for port in ports:
                 result = support.run([stranger, provider, port], env=env | small).check()
                 self.assertEqual(result.stdout, "transfers: 0 done, 16 refused\n")

@@ -11,8 +11,10 @@
 
 enum { size = 1 << 16, filling = 0x5a };
 
-static void print_ports(void) {
-  printf("ports");
+/* RxM takes a connection only from a process that has the same limit. */
+static void print_limit_and_ports(void) {
+  const char* const limit = getenv("FI_OFI_RXM_EAGER_LIMIT");
+  printf("%s", limit != NULL ? limit : "default");
   for (int fd = 0; fd < 1024; ++fd) {
     int listens = 0;
     struct sockaddr_in name = {0};
@@ -40,7 +42,7 @@ int main(int argc, char** argv) {
   REQUIRE(shmem_ctx_create(SHMEM_CTX_PRIVATE, &context) == 0);
   for (long round = 0; !ends; ++round) {
     REQUIRE(shmem_ctx_long_atomic_fetch_inc(context, &rounds, other) == round);
-    if (round == 0) print_ports();
+    if (round == 0) print_limit_and_ports();
     usleep(10000);
     ending = access(argv[1], F_OK) == 0;
     shmem_int_max_reduce(SHMEM_TEAM_WORLD, &ends, &ending, 1);

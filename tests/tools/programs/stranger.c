@@ -81,7 +81,7 @@ int main(int argc, char** argv) {
   open_domain(argv[1], (uint16_t)strtol(argv[2], NULL, 10));
   memset(buffer, 1, sizeof buffer);
   /* Shorter than a header, with a wrong secret, and longer than a receive buffer. */
-  const size_t sizes[] = {0, 3, 24, 200, 16384, 16385, 100000, sizeof buffer};
+  const size_t sizes[] = {0, 3, 24, 200, 16384, 16385, 66560, 66561, 100000, sizeof buffer};
   for (size_t i = 0; i < sizeof sizes / sizeof *sizes; ++i) attempt(sending, sizes[i], 0);
   /* More than the target has receive buffers, so that it stalls if each of these costs it one. */
   for (int i = 0; i < 40; ++i) {
