@@ -39,9 +39,10 @@ unity_flags = -Wno-subobject-linkage -Wno-unknown-warning-option
 as_one_unit = $(addprefix -include ,$(wordlist 2,$(words $1),$1)) $(firstword $1)
 
 # usage: $(call unit_rule,TARGET,SUFFIX,UNIT)
-# A change to any file of the folder, or to their list, may deal them out anew.
+# A change to any file of the folder, to their list or to these rules may deal them out anew.
 define unit_rule
-$3.$2: $(filter $(dir $3)%,$(call sources_of,$1)) $(wildcard $(srcdir)/$(dir $3)local.mk $(srcdir)/$(dir $3)../local.mk)
+$3.$2: $(filter $(dir $3)%,$(call sources_of,$1)) $(srcdir)/scripts/unity.mk \
+  $(wildcard $(srcdir)/$(dir $3)local.mk $(srcdir)/$(dir $3)../local.mk)
 	@$$(MKDIR_P) $$(@D)
 	$$(AM_V_CXX)$$(compile_$2) $$(DEFS) $$(DEFAULT_INCLUDES) $$(AM_CPPFLAGS) $$($1_CPPFLAGS) \
 	  $$(CPPFLAGS) $$(or $$($1_CXXFLAGS),$$(AM_CXXFLAGS)) $$(CXXFLAGS) $$(unity_flags) \
