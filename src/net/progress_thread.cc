@@ -117,6 +117,8 @@ class ProgressThread::Shift {
       attention_ = std::min(2 * attention_ + 1, most_attention);
       held.release()->give_up_claim();
       longest_ = busy ? retry_interval : WakeUps::look_interval;
+      // More than a lone message may have left some unread, of which a socket gives no new sign.
+      awaits_next_ = !busy && fd() >= 0 && worker_.messages_received() == received + 1;
       return;
     }
     held.unlock();
@@ -128,7 +130,7 @@ class ProgressThread::Shift {
   }
 
   void stand_by() {
-    if (!had_traffic_) sleep(longest_);
+    if (!had_traffic_) std::exchange(awaits_next_, false) ? await_next_message() : sleep(longest_);
     if (thread_.claim_if_program_is_away(polls_, quick_second_look)) return;
     --attention_;
     had_traffic_ = false;
@@ -142,8 +144,19 @@ class ProgressThread::Shift {
   // Only the provider's own descriptor tells of all work. With any other, each stir is followed by
   // naps that grow longer.
   void sleep(std::chrono::nanoseconds longest) {
-    const Woken woken =
-        thread_.wake_ups_.sleep(fd(), exact_fd_ >= 0 ? longest : std::min(nap_, longest));
+    wake(thread_.wake_ups_.sleep(fd(), exact_fd_ >= 0 ? longest : std::min(nap_, longest)),
+         longest);
+  }
+
+  void await_next_message() {
+    if (const Clock::time_point time = now(); time - alarm_set_at_ > WakeUps::look_interval / 2) {
+      alarm_set_at_ = time;
+      thread_.wake_ups_.set_alarm();
+    }
+    wake(thread_.wake_ups_.sleep_until_alarm(fd()), WakeUps::look_interval);
+  }
+
+  void wake(Woken woken, std::chrono::nanoseconds longest) {
     nap_ = woken == Woken::by_time ? std::min(2 * nap_, longest) : shortest_nap;
     had_traffic_ = woken == Woken::by_event;
     if (had_traffic_) sockets_.clear();
@@ -158,6 +171,8 @@ class ProgressThread::Shift {
   unsigned polls_ = 0;  // When this thread last served.
   int attention_ = 0;   // Rises with traffic that it served, and falls when the program did.
   bool had_traffic_ = false;
+  bool awaits_next_ = false;
+  Clock::time_point alarm_set_at_;
 };
 
 void ProgressThread::run() {

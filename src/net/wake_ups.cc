@@ -24,10 +24,18 @@ void WakeUps::set_alarm() const {
 }
 
 WakeUps::Woken WakeUps::sleep(int event, std::chrono::nanoseconds time) const {
-  std::array<pollfd, 2> events{{{bell_.get(), POLLIN, 0}, {event, POLLIN, 0}}};
   const timespec limit{0, time.count()};
-  if (ppoll(events.data(), events.size(), &limit, nullptr) <= 0) return Woken::by_time;
-  if (events[0].revents == 0) return Woken::by_event;
+  return await(event, -1, &limit);
+}
+
+WakeUps::Woken WakeUps::sleep_until_alarm(int event) const {
+  return await(event, alarm(), nullptr);
+}
+
+WakeUps::Woken WakeUps::await(int event, int timer, const timespec* limit) const {
+  std::array<pollfd, 3> events{{{bell_.get(), POLLIN, 0}, {event, POLLIN, 0}, {timer, POLLIN, 0}}};
+  if (ppoll(events.data(), events.size(), limit, nullptr) <= 0) return Woken::by_time;
+  if (events[0].revents == 0) return events[1].revents != 0 ? Woken::by_event : Woken::by_time;
   eventfd_t rings = 0;
   eventfd_read(bell_.get(), &rings);
   return Woken::by_bell;

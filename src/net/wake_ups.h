@@ -23,8 +23,12 @@ class WakeUps {
   int alarm() const { return alarm_.get(); }
   // Until the bell rings or `event` is readable. The time is under a second.
   Woken sleep(int event, std::chrono::nanoseconds time) const;
+  // It sets no timer of its own, which in a virtual machine can take longer than a message does.
+  Woken sleep_until_alarm(int event) const;
 
  private:
+  Woken await(int event, int timer, const timespec* limit) const;
+
   UniqueFd bell_;
   UniqueFd alarm_;
 };
