@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <thread>
 
+#include "net/progress_thread.h"
+
 namespace twill::comm {
 
 using namespace std::chrono_literals;
@@ -26,6 +28,14 @@ bool Waiter::rest() {
   if (wait_policy.watcher == nullptr || now - last_consulted_ < 100ms) return false;
   last_consulted_ = now;
   return true;
+}
+
+bool Waiter::rest_between_polls() {
+  if (!wait_policy.crowded || wait_policy.threaded || wait_policy.may_sleep) return rest();
+  net::program_awaits_core.store(true, std::memory_order_relaxed);
+  const bool is_due = rest();
+  net::program_awaits_core.store(false, std::memory_order_relaxed);
+  return is_due;
 }
 
 void Waiter::consult(const Wait& wait) {

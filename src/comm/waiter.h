@@ -71,7 +71,7 @@ class Waiter {
     constexpr int spins_per_poll = 16;
     if (spins_ > 0) [[likely]] {
       spins_ -= spins_per_poll;
-    } else if (rest()) {
+    } else if (rest_between_polls()) {
       consult(describe());
     }
   }
@@ -87,6 +87,7 @@ class Waiter {
  private:
   // Yields or sleeps. Returns whether the watcher is due.
   bool rest();
+  bool rest_between_polls();
   void consult(const Wait& wait);
 
   int spins_ = wait_policy.spins_between_yields();

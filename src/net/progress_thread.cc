@@ -182,9 +182,21 @@ void ProgressThread::run() {
     const unsigned before = worker_.polls();
     wake_ups_.set_alarm();
     if (wake_ups_.sleep(wake_ups_.alarm(), idle_interval) != Woken::by_event) continue;
+    keep_out_of_the_way();
     worker_.request_tick();
     if (!worker_.lock().is_held_by_program() && claim_if_program_is_away(before, second_look_delay))
       Shift(*this).work();
+  }
+}
+
+// With dozens of PEs on a core, the looks of their progress threads would leave them no time.
+void ProgressThread::keep_out_of_the_way() {
+  constexpr std::chrono::nanoseconds longest_pause = 64ms;
+  for (std::chrono::nanoseconds pause = WakeUps::look_interval;
+       program_awaits_core.load(std::memory_order_relaxed) && !stopping_;
+       pause = std::min(2 * pause, longest_pause)) {
+    worker_.request_tick();
+    wake_ups_.sleep(-1, pause);
   }
 }
 

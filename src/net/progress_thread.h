@@ -9,6 +9,9 @@
 
 namespace twill::net {
 
+// The program has yielded in a wait, and polls again as soon as it has a core.
+inline constinit std::atomic<bool> program_awaits_core{false};
+
 class ProgressThread {
  public:
   // Throws Error.
@@ -26,6 +29,7 @@ class ProgressThread {
   class Shift;
 
   void run();
+  void keep_out_of_the_way();
   bool claim_if_program_is_away(unsigned polls_before, std::chrono::nanoseconds second_look);
 
   Worker& worker_;
