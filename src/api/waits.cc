@@ -2,6 +2,7 @@
 #include "api/access.h"
 #include "base/expected_race.h"
 #include "comm/condition.h"
+#include "observe/tally_path.h"
 
 namespace twill::api {
 namespace {
@@ -99,15 +100,28 @@ template <typename T>
          mapped_word(SHMEM_CTX_DEFAULT, word, running->my_pe()) != nullptr;
 }
 
+// The same under a profile, which can then count the wait without the hook.
+template <typename T>
+bool is_tallied_memory(const T* word) {
+  const auto& [pes, runtime, heaps] = observe::tally_path;
+  return pes != 0 && runtime->router().device() == nullptr &&
+         reinterpret_cast<std::uintptr_t>(word) % sizeof(T) == 0 &&
+         fast_path.find(word, sizeof(T), runtime->my_pe(), pes) != nullptr;
+}
+
+template <typename T>
+[[gnu::always_inline]] inline bool holds_soon(const T* word, int cmp, T wanted, T& seen) {
+  if (!is_comparison(cmp)) return false;
+  for (int looks = comm::wait_policy.eager_looks(); looks > 0; --looks) {
+    if (comm::holds(seen = load_polled(word), comparison_of(cmp), wanted)) return true;
+  }
+  return false;
+}
+
 // A wait on one word of host memory ends a round trip, so it has a loop of its own.
 template <typename T>
-[[gnu::noinline]] T wait_patiently(Call call, const T* word, int cmp, T wanted) noexcept {
+[[gnu::noinline]] T wait_in_host_memory(Call call, const T* word, int cmp, T wanted) noexcept {
   T seen{};
-  if (!is_in_host_memory(word)) {
-    answer<T>(call, {word, 1, nullptr, cmp, {&wanted, false}, nullptr, &seen}, Goal::all,
-              Patience::wait);
-    return seen;
-  }
   return with_runtime(call.name, [&](Runtime& runtime) {
     const Comparison comparison = comparison_of(cmp);
     const comm::Router& router = runtime.router();
@@ -122,17 +136,29 @@ template <typename T>
   });
 }
 
+template <typename T>
+[[gnu::noinline]] T wait_elsewhere(Call call, const T* word, int cmp, T wanted) noexcept {
+  T seen{};
+  if (is_tallied_memory(word)) {
+    if (const observe::Tally tally{call}) {
+      const bool needs_polls = observe::tally_path.runtime->router().workers() != nullptr;
+      if (!needs_polls && holds_soon(word, cmp, wanted, seen)) return seen;
+      return wait_in_host_memory(call, word, cmp, wanted);
+    }
+  }
+  answer<T>(call, {word, 1, nullptr, cmp, {&wanted, false}, nullptr, &seen}, Goal::all,
+            Patience::wait);
+  return seen;
+}
+
 // Between two cores even a stack frame is a tenth of the trip, so the first looks go without one.
 template <typename T>
 T wait_until(Call call, const T* word, int cmp, T wanted) noexcept {
-  if (fast_path.memory_only.load(std::memory_order_relaxed) && is_comparison(cmp) &&
-      is_in_host_memory(word)) {
-    for (int looks = comm::wait_policy.eager_looks(); looks > 0; --looks) {
-      const T seen = load_polled(word);
-      if (comm::holds(seen, comparison_of(cmp), wanted)) return seen;
-    }
-  }
-  return wait_patiently(call, word, cmp, wanted);
+  if (!is_in_host_memory(word)) return wait_elsewhere(call, word, cmp, wanted);
+  T seen{};
+  if (fast_path.memory_only.load(std::memory_order_relaxed) && holds_soon(word, cmp, wanted, seen))
+    return seen;
+  return wait_in_host_memory(call, word, cmp, wanted);
 }
 
 template <typename T>

@@ -81,7 +81,7 @@ class Counts(unittest.TestCase):
         for path, env in PATHS.items():
             with self.subTest(path):
                 profile = workload("sizes", env={**ON, **env}).load(DATA)
-                for mark, size in (("varied", 58), ("signal", 64), ("repeated", 3)):
+                for mark, size in (("varied", 58), ("signal", 64), ("repeated", 3), ("await", 0)):
                     found = site(profile, mark)
                     self.assertEqual((found["calls"], found["bytes"]), (2000, 2000 * size), mark)
                 self.assertEqual(site(profile, "varied")["fabric_calls"], 2000 if env else 0)

@@ -42,8 +42,8 @@ static void vary_sizes(void) {
     shmem_putmem(buffer, source, i % 2 == 0 ? 16 : 100, right);                    /* varied */
     shmem_putmem_signal(buffer, source, 64, &arrived, 1, SHMEM_SIGNAL_ADD, right); /* signal */
     shmem_char_broadcast(SHMEM_TEAM_WORLD, buffer + 200, source, 3, 0);            /* repeated */
+    if (shmem_signal_wait_until(&arrived, SHMEM_CMP_GT, i) <= i) abort();          /* await */
   }
-  shmem_signal_wait_until(&arrived, SHMEM_CMP_EQ, 1000);
 }
 
 static void hurry(void) {
