@@ -111,7 +111,6 @@ bool is_tallied_memory(const T* word) {
 
 template <typename T>
 [[gnu::always_inline]] inline bool holds_soon(const T* word, int cmp, T wanted, T& seen) {
-  if (!is_comparison(cmp)) return false;
   for (int looks = comm::wait_policy.eager_looks(); looks > 0; --looks) {
     if (comm::holds(seen = load_polled(word), comparison_of(cmp), wanted)) return true;
   }
@@ -137,12 +136,13 @@ template <typename T>
 }
 
 template <typename T>
-[[gnu::noinline]] T wait_elsewhere(Call call, const T* word, int cmp, T wanted) noexcept {
+[[gnu::noinline]] T wait_patiently(Call call, const T* word, int cmp, T wanted) noexcept {
+  if (is_in_host_memory(word)) return wait_in_host_memory(call, word, cmp, wanted);
   T seen{};
   if (is_tallied_memory(word)) {
     if (const observe::Tally tally{call}) {
       const bool needs_polls = observe::tally_path.runtime->router().workers() != nullptr;
-      if (!needs_polls && holds_soon(word, cmp, wanted, seen)) return seen;
+      if (!needs_polls && is_comparison(cmp) && holds_soon(word, cmp, wanted, seen)) return seen;
       return wait_in_host_memory(call, word, cmp, wanted);
     }
   }
@@ -154,11 +154,11 @@ template <typename T>
 // Between two cores even a stack frame is a tenth of the trip, so the first looks go without one.
 template <typename T>
 T wait_until(Call call, const T* word, int cmp, T wanted) noexcept {
-  if (!is_in_host_memory(word)) return wait_elsewhere(call, word, cmp, wanted);
   T seen{};
-  if (fast_path.memory_only.load(std::memory_order_relaxed) && holds_soon(word, cmp, wanted, seen))
+  if (fast_path.memory_only.load(std::memory_order_relaxed) && is_comparison(cmp) &&
+      is_in_host_memory(word) && holds_soon(word, cmp, wanted, seen))
     return seen;
-  return wait_in_host_memory(call, word, cmp, wanted);
+  return wait_patiently(call, word, cmp, wanted);
 }
 
 template <typename T>

@@ -103,10 +103,11 @@ class ProgressThread::Shift {
 
   void serve() {
     std::unique_lock held(worker_.lock(), std::adopt_lock);
-    const std::uint64_t received = worker_.messages_received();
+    const std::uint64_t received_before = worker_.messages_received();
     const bool busy = worker_.serve();
     const bool may_sleep = worker_.may_sleep();
-    had_traffic_ = had_traffic_ || received != worker_.messages_received();
+    const std::uint64_t received = worker_.messages_received() - received_before;
+    had_traffic_ = had_traffic_ || received != 0;
     polls_ = worker_.polls();
     if (!may_sleep) return;
     if (had_traffic_) nap_ = shortest_nap;
@@ -118,7 +119,7 @@ class ProgressThread::Shift {
       held.release()->give_up_claim();
       longest_ = busy ? retry_interval : WakeUps::look_interval;
       // More than a lone message may have left some unread, of which a socket gives no new sign.
-      awaits_next_ = !busy && fd() >= 0 && worker_.messages_received() == received + 1;
+      awaits_next_ = !busy && fd() >= 0 && received == 1;
       return;
     }
     held.unlock();
