@@ -5,6 +5,7 @@
 #include <csignal>
 #include <iostream>
 
+#include "base/system_files.h"
 #include "config.h"
 #include "debugger.h"
 #include "host_handout.h"
@@ -122,11 +123,11 @@ Environment environment_of(const Program& program, const Request& request, Envir
 void check_programs(const Request& request, const Environment& inherited) {
   if (request.pe_options.debugging) find_debugging_tool("gdb", inherited);
   for (const Program& program : request.programs) {
-    if (!program.folder.empty() && eaccess((program.folder + "/.").c_str(), X_OK) != 0) {
+    if (!program.folder.empty() && !may_access(program.folder + "/.", X_OK)) {
       throw_system_error("cannot run in the folder " + program.folder);
     }
     const std::string path = find_program_of(program, environment_of(program, request, inherited));
-    if (eaccess(path.c_str(), X_OK) != 0) throw CannotRun(program.command[0], errno);
+    if (!may_access(path, X_OK)) throw CannotRun(program.command[0], errno);
   }
 }
 

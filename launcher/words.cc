@@ -8,13 +8,14 @@
 #include <cerrno>
 #include <iostream>
 
+#include "base/system_files.h"
+
 namespace twill::launcher {
 namespace {
 
 bool is_executable(const std::string& path) {
   struct stat status {};
-  return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
-         eaccess(path.c_str(), X_OK) == 0;
+  return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && may_access(path, X_OK);
 }
 
 std::string shell_word(const std::string& word) {

@@ -1,7 +1,9 @@
 #include "base/system_files.h"
 
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <glob.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
@@ -42,6 +44,10 @@ std::string process_status(std::string_view name) {
     if (line.starts_with(name) && line[name.size()] == ':') return line.substr(name.size() + 1);
   }
   return {};
+}
+
+bool may_access(const std::string& path, int mode) {
+  return faccessat(AT_FDCWD, path.c_str(), mode, AT_EACCESS) == 0;
 }
 
 std::string base_name(std::string_view path) {

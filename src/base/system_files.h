@@ -18,6 +18,9 @@ std::string variable(const char* name);
 // What follows "NAME:" in /proc/self/status.
 std::string process_status(std::string_view name);
 
+// Like access(2), but this process's capabilities count, as they do for exec and open. Sets errno.
+bool may_access(const std::string& path, int mode);
+
 std::string base_name(std::string_view path);
 // The number that the text starts with, after any blanks.
 std::optional<std::uint64_t> leading_number(std::string_view text, int base = 10);

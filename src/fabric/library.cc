@@ -46,7 +46,7 @@ std::string locate() {
   folders.emplace_back(TWILL_OFI_LIBDIR);
   for (const std::string& folder : folders) {
     std::string path = concat(folder, "/", file_name);
-    if (!folder.empty() && eaccess(path.c_str(), R_OK) == 0) return path;
+    if (!folder.empty() && may_access(path, R_OK)) return path;
   }
   return file_name;
 }
