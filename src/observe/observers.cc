@@ -80,7 +80,10 @@ void Observers::leaving() {
 }
 
 void Observers::left() {
-  if (recorder_ != nullptr) recorder_->finish();
+  if (recorder_ != nullptr) {
+    recorder_->settle_untimed_waits(runtime_.teams().world().group);
+    recorder_->finish();
+  }
   if (race_check_) race_check_->finish();
 }
 

@@ -138,6 +138,27 @@ void Recorder::sync(coll::Group& group) const {
   notes.untimed_wait += coarse_time.load(std::memory_order_relaxed) - start;
 }
 
+// The PE that has waited least came last.
+void Recorder::settle_untimed_waits(coll::Group& world) const {
+  struct Waited {
+    Nanos nanos;
+    std::int64_t pe;
+  };
+  const auto waited_in = [](const bootstrap::Bytes& bytes) {
+    return bootstrap::records_in<Waited>(bytes).front();
+  };
+  const Waited mine{std::exchange(world.sync_notes().untimed_wait, 0), job_.rank()};
+  const std::span<const std::byte> bytes = bootstrap::bytes_of(mine);
+  const Waited least =
+      waited_in(bootstrap::reduce(job_.edges(), {bytes.begin(), bytes.end()},
+                                  [&](bootstrap::Bytes& lower, const bootstrap::Bytes& higher) {
+                                    if (waited_in(higher).nanos < waited_in(lower).nanos)
+                                      lower = higher;
+                                  }));
+  ThreadLog::of_this_thread().note_wait_for(static_cast<int>(least.pe),
+                                            static_cast<std::uint64_t>(mine.nanos - least.nanos));
+}
+
 // The greatest of the members' words names the last to arrive, and when it did.
 void Recorder::timed_sync(coll::Group& group) const {
   constexpr unsigned pe_bits = 24;

@@ -30,6 +30,8 @@ class Recorder {
   Timeline* timeline() const { return timeline_.get(); }
   // In place of the group's sync. It also learns who came last.
   void sync(coll::Group& group) const;
+  // Collective. Accounts for the waits since the last timed sync of all PEs, as none will follow.
+  void settle_untimed_waits(coll::Group& world) const;
 
  private:
   explicit Recorder(const runtime::JobMap& job_map);
