@@ -8,6 +8,7 @@
 #include "base/signals.h"
 #include "observe/crashes.h"
 #include "observe/escapes.h"
+#include "runtime/agreement.h"
 
 namespace twill::observe {
 namespace {
@@ -144,17 +145,13 @@ void Recorder::settle_untimed_waits(coll::Group& world) const {
     Nanos nanos;
     std::int64_t pe;
   };
-  const auto waited_in = [](const bootstrap::Bytes& bytes) {
-    return bootstrap::records_in<Waited>(bytes).front();
-  };
   const Waited mine{std::exchange(world.sync_notes().untimed_wait, 0), job_.rank()};
-  const std::span<const std::byte> bytes = bootstrap::bytes_of(mine);
-  const Waited least =
-      waited_in(bootstrap::reduce(job_.edges(), {bytes.begin(), bytes.end()},
-                                  [&](bootstrap::Bytes& lower, const bootstrap::Bytes& higher) {
-                                    if (waited_in(higher).nanos < waited_in(lower).nanos)
-                                      lower = higher;
-                                  }));
+  Waited least = mine;
+  const auto lesser = [](Waited lower, Waited higher) {
+    return higher.nanos < lower.nanos ? higher : lower;
+  };
+  runtime::on_all_pes(
+      job_, [] {}, least, lesser);
   ThreadLog::of_this_thread().note_wait_for(static_cast<int>(least.pe),
                                             static_cast<std::uint64_t>(mine.nanos - least.nanos));
 }
