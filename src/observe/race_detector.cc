@@ -234,7 +234,7 @@ void RaceDetector::acquire(const RaceEvent& event) {
       if (event.type == Type::waited && put.step != 0 &&
           suspected_.emplace(put.site, write.site).second) {
         suspicions_[{put.site, write.site}] = {write.pe, event.pe, put.address,
-                                               pe.sites[event.site]};
+                                               pe.sites[event.site], now_};
       }
     }
   }
@@ -269,7 +269,7 @@ void RaceDetector::enter(const RaceEvent& event) {
   auto meeting = std::ranges::find_if(
       meetings, [&](const Meeting& open) { return !open.entered.contains(event.pe); });
   if (meeting == meetings.end()) meeting = meetings.emplace(meeting);
-  meeting->entered.insert(event.pe);
+  meeting->entered.emplace(event.pe, now_);
   join(meeting->knowledge, state_of(event.pe).knowledge);
 }
 
@@ -282,10 +282,11 @@ void RaceDetector::leave(const RaceEvent& event) {
   learn(event.pe, meeting->knowledge);
   touch_local(event, access_for(event));
   if (++meeting->left < event.target) return;
+  const bool is_of_all = index(event.target) == pes_.size();
+  if (is_of_all) judge_suspicions_before(*meeting);
   meetings.erase(std::prev(meeting.base()));
   if (meetings.empty()) meetings_.erase(event.context);
-  if (index(event.target) != pes_.size()) return;
-  report_missing_fences();
+  if (!is_of_all) return;
   // The root of a broadcast may leave before the others enter.
   Knowledge common = pes_.front().knowledge;
   for (const Pe& pe : pes_)
@@ -330,17 +331,30 @@ void RaceDetector::report_race(int owner, std::uint64_t address, const Access& f
                  describe(first, site_names_[first.site]), "\n  ", second, '\n', remedy));
 }
 
+// The others may have run ahead while the last PE was leaving.
+void RaceDetector::judge_suspicions_before(const Meeting& meeting) {
+  std::erase_if(suspicions_, [&](const auto& entry) {
+    const auto& [sites, suspicion] = entry;
+    const auto entered = meeting.entered.find(suspicion.receiver);
+    const bool is_due = entered != meeting.entered.end() && suspicion.wait_step < entered->second;
+    if (is_due) judge(sites, suspicion);
+    return is_due;
+  });
+}
+
 void RaceDetector::report_missing_fences() {
-  for (const auto& [sites, suspicion] : std::exchange(suspicions_, {})) {
-    if (flag_sites_.contains(sites.first)) continue;
-    report_(concat("possible race on ", name_of_(suspicion.address), " of PE ", suspicion.receiver,
-                   ": a flag may overtake its data.\n  PE ", suspicion.sender, " writes it in ",
-                   site_names_[sites.first], "\n  PE ", suspicion.sender,
-                   " sets a flag, with no fence, in ", site_names_[sites.second], "\n  PE ",
-                   suspicion.receiver, " takes the flag in ", site_names_[suspicion.wait_site],
-                   "\nIf the flag announces that data, put shmem_fence between them, or use a put "
-                   "with a signal."));
-  }
+  for (const auto& [sites, suspicion] : std::exchange(suspicions_, {})) judge(sites, suspicion);
+}
+
+void RaceDetector::judge(SitePair sites, const Suspicion& suspicion) const {
+  if (flag_sites_.contains(sites.first)) return;
+  report_(concat("possible race on ", name_of_(suspicion.address), " of PE ", suspicion.receiver,
+                 ": a flag may overtake its data.\n  PE ", suspicion.sender, " writes it in ",
+                 site_names_[sites.first], "\n  PE ", suspicion.sender,
+                 " sets a flag, with no fence, in ", site_names_[sites.second], "\n  PE ",
+                 suspicion.receiver, " takes the flag in ", site_names_[suspicion.wait_site],
+                 "\nIf the flag announces that data, put shmem_fence between them, or use a put "
+                 "with a signal."));
 }
 
 }  // namespace twill::observe

@@ -63,7 +63,7 @@ class RaceDetector {
   RaceDetector(int pes, Namer name_of, Reporter report);
 
   void take(const RaceEvent& event);
-  // A put is suspect until a barrier, as it may turn out to be a flag itself.
+  // After the last event.
   void report_missing_fences();
   // Each pair of call sites counts once.
   std::size_t races() const { return races_.size(); }
@@ -80,15 +80,18 @@ class RaceDetector {
   };
   struct Meeting {
     Knowledge knowledge;
-    std::set<int> entered;
+    std::map<int, Step> entered;  // By PE.
     int left = 0;
   };
+  // A put is suspect until its receiver's next barrier, as it may turn out to be a flag itself.
   struct Suspicion {
     int sender;
     int receiver;
     std::uint64_t address;
     std::size_t wait_site;
+    Step wait_step;
   };
+  using SitePair = std::pair<std::size_t, std::size_t>;
 
   Pe& state_of(int pe) { return pes_.at(static_cast<std::size_t>(pe)); }
   void name_site(const RaceEvent& event);
@@ -101,6 +104,8 @@ class RaceDetector {
   void check_change(const RaceEvent& event);
   void enter(const RaceEvent& event);
   void leave(const RaceEvent& event);
+  void judge_suspicions_before(const Meeting& meeting);
+  void judge(SitePair sites, const Suspicion& suspicion) const;
   void learn(int pe, const Knowledge& more);
   void forget_complete(const Knowledge& common);
   void forget_all();
@@ -117,8 +122,7 @@ class RaceDetector {
   std::map<std::uint64_t, std::list<Meeting>> meetings_;  // By group, oldest first.
   std::vector<std::string> site_names_{"an unknown call"};
   std::map<std::string, std::size_t> site_numbers_;
-  std::set<std::size_t> flag_sites_;  // Their writes have been waited for.
-  using SitePair = std::pair<std::size_t, std::size_t>;
+  std::set<std::size_t> flag_sites_;          // Their writes have been waited for.
   std::map<SitePair, Suspicion> suspicions_;  // By the sites of the put and of the flag.
   std::set<SitePair> suspected_;
   std::set<SitePair> races_;
