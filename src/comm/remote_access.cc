@@ -118,8 +118,9 @@ class Route {
     return departure;
   }
 
-  Departure add_pieces(Location to, std::span<const std::byte> data, Departure departure,
-                       net::EntryKind kind = net::EntryKind::put) {
+  [[gnu::noinline]] Departure add_pieces(Location to, std::span<const std::byte> data,
+                                         Departure departure,
+                                         net::EntryKind kind = net::EntryKind::put) {
     for (std::size_t done = 0, size = 0; done < data.size(); done += size) {
       size = net::piece_size(to + done, data.size() - done, net::max_payload);
       departure = add_put(to + done, data.subspan(done, size), departure, kind);
@@ -162,7 +163,7 @@ class Route {
 
   // A gateway costs a copy, and its PE may be computing. So bulk and lone operations go directly,
   // as far as both ends have room for another connection.
-  void consider_going_direct(Cargo cargo) {
+  [[gnu::noinline]] void consider_going_direct(Cargo cargo) {
     const bool must =
         !net::is_routable(cargo.remote.segment) || call_->network().is_on_device(cargo.local);
     const bool should = !context_.keeps_to_routes && (cargo.local.size() >= net::message_capacity ||
@@ -216,7 +217,7 @@ class Route {
     finish(Departure::now, ack_for_lone());
   }
 
-  bool needs_messages(Location to, std::span<const std::byte> data) {
+  [[gnu::noinline]] bool needs_messages(Location to, std::span<const std::byte> data) {
     if (!call_->network().is_exposed(to.segment) || hop_ != 0) return true;
     // Below this, copying costs less than the round trip of an announcement or a fence.
     const bool is_medium = data.size() < net::Transfers::least_registered;
@@ -232,7 +233,8 @@ class Route {
     return can_copy && !net::WriteMarkers::has_marker_at(*peer_);
   }
 
-  WorkerCall::Ticket write(Location to, std::span<const std::byte> data, Mode mode) {
+  [[gnu::noinline]] WorkerCall::Ticket write(Location to, std::span<const std::byte> data,
+                                             Mode mode) {
     const WriteMarker range = WriteMarker::of(to, data.size());
     if (peer_->ordering.would_overtake(range)) call_.await_batches(*peer_);
     // Nobody polls the other segments with the CPU.
@@ -267,8 +269,9 @@ class Route {
 
 }  // namespace
 
-void put_unbatched(Workers& workers, Context& context, Location to, std::span<const std::byte> data,
-                   int pe, Mode mode) {
+// Flat, as each call on a lone put's way adds to its latency. The rarer ways stay out of line.
+[[gnu::flatten]] void put_unbatched(Workers& workers, Context& context, Location to,
+                                    std::span<const std::byte> data, int pe, Mode mode) {
   Route(workers, context, pe, {to, data}).put(to, data, mode);
 }
 

@@ -125,7 +125,7 @@ bool Workers::concerns_caller(const Member& member) const {
          (user == std::thread::id() || user == std::this_thread::get_id());
 }
 
-void Workers::poll() {
+[[gnu::flatten]] void Workers::poll() {
   poll_if_free(shared());
   poll_others(shared());
 }

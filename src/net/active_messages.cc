@@ -12,7 +12,7 @@ namespace {
 using Purpose = BufferPool::Purpose;
 
 // It carries the job's secret, so it is no stranger's.
-[[noreturn]] void refuse(std::size_t size) {
+[[noreturn, gnu::noinline]] void refuse(std::size_t size) {
   throw Error(concat("refused a malformed message of ", format_bytes(size),
                      " from the fabric.\nCheck that all PEs use one Twill build."));
 }
@@ -203,7 +203,7 @@ bool ActiveMessages::read_rings() {
   return any;
 }
 
-bool ActiveMessages::read_ring(Peer& peer) {
+[[gnu::flatten]] bool ActiveMessages::read_ring(Peer& peer) {
   bool any = false;
   for (; !ring_of(peer).is_empty(); any = true) {
     const std::span<const std::byte> message = ring_of(peer).take();

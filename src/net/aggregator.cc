@@ -81,7 +81,7 @@ bool Aggregator::ping(Peer& peer) {
   return true;
 }
 
-void Aggregator::send(Peer& peer, Ack ack) {
+[[gnu::flatten]] void Aggregator::send(Peer& peer, Ack ack) {
   assert(peer.batch.is_open());
   const BatchWriter batch = std::exchange(peer.batch.writer_, {});
   ack = peer.ordering.send_batch(batch.message().size() - sizeof(Header),

@@ -160,8 +160,8 @@ void Worker::take_failure() {
       ".\nThe PE has died, or the link to it is down. `oshrun oshinfo --check` tests the links."));
 }
 
-Worker::Outcome Worker::handle(Peer& source, MessageKind kind, std::span<const std::byte> body,
-                               std::byte* reply) {
+[[gnu::flatten]] Worker::Outcome Worker::handle(Peer& source, MessageKind kind,
+                                                std::span<const std::byte> body, std::byte* reply) {
   lock_.assert_held();
   if (kind == MessageKind::batch) {
     // A private worker is only ever pinged.
