@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <iomanip>
+#include <sstream>
 #include <system_error>
 
 namespace twill {
@@ -37,6 +38,13 @@ std::string format_with(std::uint64_t bytes, int decimals) {
 }
 
 }  // namespace
+
+std::string concat_parts(std::initializer_list<TextPart> parts) {
+  std::ostringstream out;
+  out.imbue(std::locale::classic());
+  for (const TextPart& part : parts) part.print(out, part.value);
+  return out.str();
+}
 
 std::string format_bytes(std::uint64_t bytes) { return format_with(bytes, 1); }
 

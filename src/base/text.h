@@ -3,17 +3,29 @@
 
 #include <cstdint>
 #include <initializer_list>
-#include <sstream>
+#include <ostream>
 #include <string>
+#include <type_traits>
 
 namespace twill {
 
+// Anything that a stream prints. With its type erased, no message has a stream's code of its own.
+struct TextPart {
+  const void* value;
+  void (*print)(std::ostream& out, const void* value);
+
+  template <typename T>
+  static TextPart of(const T& part) {
+    return {&part,
+            [](std::ostream& out, const void* erased) { out << *static_cast<const T*>(erased); }};
+  }
+};
+
+std::string concat_parts(std::initializer_list<TextPart> parts);
+
 template <typename... Parts>
 std::string concat(const Parts&... parts) {
-  std::ostringstream out;
-  out.imbue(std::locale::classic());
-  (out << ... << parts);
-  return out.str();
+  return concat_parts({TextPart::of<std::decay_t<const Parts>>(parts)...});
 }
 
 // "12 bytes", "412 MiB", "1.5 GiB".

@@ -12,6 +12,7 @@
 #include <deque>
 #include <fstream>
 #include <iomanip>
+#include <sstream>
 
 #include "bootstrap/addresses.h"
 #include "bootstrap/pmi_wire.h"
