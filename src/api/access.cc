@@ -1,14 +1,13 @@
 #include "api/access.h"
 
-#include <climits>
-
-#include "observe/tally_path.h"
+#include "api/tallies.h"
 
 namespace twill::api {
 namespace {
 
 using comm::Access;
-using observe::tally_path;
+using observe::OnNode;
+using observe::Tally;
 using runtime::Runtime;
 
 struct Target {
@@ -21,62 +20,31 @@ struct Target {
   return {context, checked_pe(context, pe)};
 }
 
-// The symmetric side of a transfer, as a profile counts it.
-struct Side {
-  shmem_ctx_t ctx;
-  const void* address;
-  std::size_t size;
-  int rank;
-
-  [[gnu::always_inline]] int pe() const { return job_pe(ctx, rank); }
-};
-
-bool is_host_buffer(const void* local) {
-  return local != nullptr && tally_path.runtime->router().device() == nullptr;
+// Runs the body with the router, whoever observes.
+template <typename Body, typename... Arguments>
+[[gnu::noinline]] auto routed(Name name, Arguments... arguments) noexcept {
+  return with_runtime(
+      name, [&](Runtime & runtime) __attribute__((always_inline)) {
+        return Body{}(runtime, runtime.router(), arguments...);
+      });
 }
 
-bool is_aligned(const void* word, std::size_t size) {
-  return (reinterpret_cast<std::uintptr_t>(word) & (size - 1)) == 0;
-}
-
+// For a body that knows its `side`.
 template <typename Body, typename Caller, typename... Arguments>
-[[gnu::noinline]] auto tally_over_fabric(Caller caller, Arguments... arguments) noexcept {
+[[gnu::noinline]] auto observed(Caller caller, Arguments... arguments) noexcept {
   const Side side = Body::side(arguments...);
-  if (side.size != 0) [[likely]] {
-    if (const observe::Tally tally{caller, side.pe(), side.size, true}) [[likely]] {
-      Runtime& runtime = *tally_path.runtime;
-      return guarded(
-          Call(caller).name, [&]() __attribute__((always_inline)) {
-            return Body{}(runtime, runtime.router(), arguments...);
-          });
-    }
+  if (static_cast<unsigned>(side.pe) < tally_path.pes && side.size != 0) [[likely]] {
+    const bool by_fabric = fast_path.heap.by_pe[side.pe] == nullptr;
+    if (const Tally tally{caller, side.pe, side.size, by_fabric}) [[likely]]
+      return routed<Body>(Call(caller).name, arguments...);
   }
   return with_hook<Body>(caller, arguments...);
 }
 
 template <typename Body, typename Caller, typename... Arguments>
-[[gnu::noinline]] auto tally_on_node(Caller caller, Arguments... arguments) noexcept {
-  const Side side = Body::side(arguments...);
-  std::byte* const mapped = fast_path.find(side.address, side.size, side.pe(), UINT_MAX);
-  if (mapped != nullptr && Body::suits_node(arguments...)) [[likely]] {
-    if (const observe::Tally tally{caller, side.pe(), side.size, false}) [[likely]]
-      return Body::on_node(mapped, arguments...);
-  }
-  return with_hook<Body>(caller, arguments...);
-}
-
-// For a body that also knows its `side`, and whether it `suits_node`: then it can act `on_node`.
-// A profile counts such a call without the hook.
-template <typename Caller, typename Body, typename... Arguments>
-[[gnu::always_inline]] inline auto with_router_or_tally(Caller caller, Body body,
-                                                        Arguments... arguments) noexcept {
-  if (runtime::unobserved == nullptr) [[unlikely]] {
-    const auto pe = static_cast<unsigned>(Body::side(arguments...).pe());
-    if (pe >= tally_path.pes) return with_hook<Body>(caller, arguments...);
-    if (tally_path.heaps[pe] == nullptr) return tally_over_fabric<Body>(caller, arguments...);
-    return tally_on_node<Body>(caller, arguments...);
-  }
-  return with_router(caller, body, arguments...);
+[[gnu::always_inline]] inline auto routed_or_observed(Caller caller, Arguments... arguments) {
+  if (runtime::unobserved == nullptr) return observed<Body>(caller, arguments...);
+  return routed<Body>(Call(caller).name, arguments...);
 }
 
 template <Mode mode>
@@ -92,15 +60,7 @@ struct Put {
   }
   [[gnu::always_inline]] static Side side(shmem_ctx_t ctx, void* dest, const void*,
                                           std::size_t size, int pe) {
-    return {ctx, dest, size, pe};
-  }
-  [[gnu::always_inline]] static bool suits_node(shmem_ctx_t, void*, const void* source,
-                                                std::size_t size, int) {
-    return size != 0 && is_host_buffer(source);
-  }
-  [[gnu::always_inline]] static void on_node(std::byte* mapped, shmem_ctx_t, void*,
-                                             const void* source, std::size_t size, int) {
-    shm::copy(mapped, source, size);
+    return {dest, size, job_pe(ctx, pe)};
   }
 };
 
@@ -118,16 +78,7 @@ struct Get {
   }
   [[gnu::always_inline]] static Side side(shmem_ctx_t ctx, void*, const void* source,
                                           std::size_t size, int pe) {
-    return {ctx, source, size, pe};
-  }
-  [[gnu::always_inline]] static bool suits_node(shmem_ctx_t, void* dest, const void*,
-                                                std::size_t size, int) {
-    return size != 0 && is_host_buffer(dest) && (mode != Mode::blocking || !is_poll_due());
-  }
-  [[gnu::always_inline]] static void on_node(const std::byte* mapped, shmem_ctx_t, void* dest,
-                                             const void*, std::size_t size, int) {
-    shm::copy(dest, mapped, size);
-    shm::order_loads();
+    return {source, size, job_pe(ctx, pe)};
   }
 };
 
@@ -137,12 +88,7 @@ struct PutWord {
     Put<Mode::blocking>{}(runtime, router, ctx, dest, &value, sizeof value, pe);
   }
   [[gnu::always_inline]] static Side side(shmem_ctx_t ctx, void* dest, auto value, int pe) {
-    return {ctx, dest, sizeof value, pe};
-  }
-  [[gnu::always_inline]] static bool suits_node(auto...) { return true; }
-  [[gnu::always_inline]] static void on_node(std::byte* mapped, shmem_ctx_t, void*, auto value,
-                                             int) {
-    std::memcpy(mapped, &value, sizeof value);
+    return {dest, sizeof value, job_pe(ctx, pe)};
   }
 };
 
@@ -155,15 +101,7 @@ struct GetWord {
     return value;
   }
   [[gnu::always_inline]] static Side side(shmem_ctx_t ctx, const void* source, int pe) {
-    return {ctx, source, sizeof(Word), pe};
-  }
-  [[gnu::always_inline]] static bool suits_node(auto...) { return !is_poll_due(); }
-  [[gnu::always_inline]] static Word on_node(const std::byte* mapped, shmem_ctx_t, const void*,
-                                             int) {
-    Word value;
-    std::memcpy(&value, mapped, sizeof value);
-    shm::order_loads();
-    return value;
+    return {source, sizeof(Word), job_pe(ctx, pe)};
   }
 };
 
@@ -176,15 +114,7 @@ struct Update {
   }
   [[gnu::always_inline]] static Side side(shmem_ctx_t ctx, void* dest, auto operand, int pe,
                                           AtomicOp) {
-    return {ctx, dest, sizeof operand, pe};
-  }
-  [[gnu::always_inline]] static bool suits_node(shmem_ctx_t, void* dest, auto operand, int,
-                                                AtomicOp) {
-    return is_aligned(dest, sizeof operand);
-  }
-  [[gnu::always_inline]] static void on_node(std::byte* mapped, shmem_ctx_t, void*, auto operand,
-                                             int, AtomicOp op) {
-    execute({op, sizeof operand, operand}, mapped);
+    return {dest, sizeof operand, job_pe(ctx, pe)};
   }
 };
 
@@ -203,18 +133,7 @@ struct Fetch {
   }
   [[gnu::always_inline]] static Side side(shmem_ctx_t ctx, const void* dest, const Atomic* atomic,
                                           int pe, void*) {
-    return {ctx, dest, atomic->size, pe};
-  }
-  [[gnu::always_inline]] static bool suits_node(shmem_ctx_t, const void* dest, const Atomic* atomic,
-                                                int, void* result) {
-    return is_aligned(dest, atomic->size) && (result == nullptr || is_host_buffer(result)) &&
-           !is_poll_due();
-  }
-  [[gnu::always_inline]] static std::uint64_t on_node(std::byte* mapped, shmem_ctx_t, const void*,
-                                                      const Atomic* atomic, int, void* result) {
-    const std::uint64_t old = execute(*atomic, mapped);
-    if (result != nullptr) store_word(result, old, atomic->size);
-    return old;
+    return {dest, atomic->size, job_pe(ctx, pe)};
   }
 };
 
@@ -236,22 +155,7 @@ struct PutSignal {
                       target, mode);
   }
   [[gnu::always_inline]] static Side side(shmem_ctx_t ctx, const SignalledPut* put, int pe) {
-    return {ctx, put->dest, put->size, pe};
-  }
-  [[gnu::always_inline]] static bool suits_node(shmem_ctx_t ctx, const SignalledPut* put, int pe) {
-    return is_signal_operation(put->operation) && is_aligned(put->flag, sizeof *put->flag) &&
-           is_host_buffer(put->source) && flag_of(ctx, put, pe) != nullptr;
-  }
-  [[gnu::always_inline]] static void on_node(std::byte* mapped, shmem_ctx_t ctx,
-                                             const SignalledPut* put, int pe) {
-    std::uint64_t* const flag = flag_of(ctx, put, pe);
-    shm::copy(mapped, put->source, put->size);
-    raise_signal(flag, put->signal, put->operation);
-  }
-  [[gnu::always_inline]] static std::uint64_t* flag_of(shmem_ctx_t ctx, const SignalledPut* put,
-                                                       int pe) {
-    return reinterpret_cast<std::uint64_t*>(
-        fast_path.find(put->flag, sizeof *put->flag, job_pe(ctx, pe), UINT_MAX));
+    return {put->dest, put->size, job_pe(ctx, pe)};
   }
 };
 
@@ -265,6 +169,9 @@ struct PutStrided {
                                                        blocks.dest_stride, Access::write);
     require_pointer(source, "source");
     router.put_blocks(context, to, source, blocks, target);
+  }
+  static Side side(shmem_ctx_t ctx, void* dest, const void*, const Strides* strides, int pe) {
+    return {dest, strides->bytes(), job_pe(ctx, pe)};
   }
 };
 
@@ -280,6 +187,9 @@ struct GetStrided {
     poll_if_due(runtime);
     router.get_blocks(context, dest, from, blocks, target);
   }
+  static Side side(shmem_ctx_t ctx, void*, const void* source, const Strides* strides, int pe) {
+    return {source, strides->bytes(), job_pe(ctx, pe)};
+  }
 };
 
 }  // namespace
@@ -293,38 +203,81 @@ void poll_if_due(const Runtime& runtime) {
 template <Mode mode>
 void put_unmapped(Name name, shmem_ctx_t ctx, void* dest, const void* source, std::size_t size,
                   int pe) noexcept {
-  with_router_or_tally(name, Put<mode>{}, ctx, dest, source, size, pe);
+  if (runtime::unobserved != nullptr) return routed<Put<mode>>(name, ctx, dest, source, size, pe);
+  const Side side{dest, size, job_pe(ctx, pe)};
+  if (std::byte* const mapped = tallied_memory(side, source); mapped != nullptr && size != 0) {
+    if (const Tally tally{name, side.pe, size, false}) [[likely]]
+      return shm::copy(mapped, source, size);
+  }
+  observed<Put<mode>>(name, ctx, dest, source, size, pe);
 }
 
 template <Mode mode>
 void get_unmapped(Name name, shmem_ctx_t ctx, void* dest, const void* source, std::size_t size,
                   int pe) noexcept {
-  with_router_or_tally(name, Get<mode>{}, ctx, dest, source, size, pe);
+  if (runtime::unobserved != nullptr) return routed<Get<mode>>(name, ctx, dest, source, size, pe);
+  const Side side{source, size, job_pe(ctx, pe)};
+  const std::byte* const mapped = tallied_memory(side, dest);
+  if (mapped != nullptr && size != 0 && (mode != Mode::blocking || !is_poll_due())) [[likely]] {
+    if (const Tally tally{name, side.pe, size, false}) [[likely]] {
+      shm::copy(dest, mapped, size);
+      return shm::order_loads();
+    }
+  }
+  observed<Get<mode>>(name, ctx, dest, source, size, pe);
 }
 
 template <typename Word>
 void put_word_unmapped(Name name, shmem_ctx_t ctx, void* dest, Word value, int pe) noexcept {
-  with_router_or_tally(name, PutWord{}, ctx, dest, value, pe);
+  if (runtime::unobserved != nullptr) return routed<PutWord>(name, ctx, dest, value, pe);
+  const Side side{dest, sizeof value, job_pe(ctx, pe)};
+  if (std::byte* const mapped = tallied_memory(side)) [[likely]] {
+    if (const Tally tally{name, OnNode<Word>{side.pe}}) [[likely]]
+      return shm::copy_word<Word>(mapped, &value);
+  }
+  observed<PutWord>(name, ctx, dest, value, pe);
 }
 
 template <typename Word>
 Word get_word_unmapped(Name name, shmem_ctx_t ctx, const void* source, int pe) noexcept {
-  return with_router_or_tally(name, GetWord<Word>{}, ctx, source, pe);
+  if (runtime::unobserved != nullptr) return routed<GetWord<Word>>(name, ctx, source, pe);
+  const Side side{source, sizeof(Word), job_pe(ctx, pe)};
+  const std::byte* const mapped = tallied_memory(side);
+  if (mapped != nullptr && !is_poll_due()) [[likely]] {
+    if (const Tally tally{name, OnNode<Word>{side.pe}}) [[likely]] {
+      Word value;
+      shm::copy_word<Word>(&value, mapped);
+      shm::order_loads();
+      return value;
+    }
+  }
+  return observed<GetWord<Word>>(name, ctx, source, pe);
 }
 
 template <typename Word>
 void update_unmapped(Name name, shmem_ctx_t ctx, void* dest, Word operand, int pe,
                      AtomicOp op) noexcept {
-  with_router_or_tally(name, Update{}, ctx, dest, operand, pe, op);
+  routed_or_observed<Update>(name, ctx, dest, operand, pe, op);
 }
 
 std::uint64_t fetch_unmapped(Call call, shmem_ctx_t ctx, const void* dest, const Atomic& atomic,
                              int pe, void* result) noexcept {
-  return with_router_or_tally(call, Fetch{}, ctx, dest, &atomic, pe, result);
+  return routed_or_observed<Fetch>(call, ctx, dest, &atomic, pe, result);
 }
 
 void put_signal(Call call, shmem_ctx_t ctx, const SignalledPut& put, int pe) noexcept {
-  with_router_or_tally(call, PutSignal{}, ctx, &put, pe);
+  if (runtime::unobserved != nullptr) return routed<PutSignal>(call.name, ctx, &put, pe);
+  const int target = job_pe(ctx, pe);
+  std::byte* const mapped = tallied_memory({put.dest, put.size, target}, put.source);
+  auto* const flag =
+      as_aligned<std::uint64_t>(tallied_memory({put.flag, sizeof *put.flag, target}));
+  if (mapped != nullptr && flag != nullptr && is_signal_operation(put.operation)) [[likely]] {
+    if (const Tally tally{call, target, put.size, false}) [[likely]] {
+      shm::copy(mapped, put.source, put.size);
+      return raise_signal(flag, put.signal, put.operation);
+    }
+  }
+  observed<PutSignal>(call, ctx, &put, pe);
 }
 
 comm::Blocks Strides::in_bytes() const {
@@ -338,12 +291,12 @@ comm::Blocks Strides::in_bytes() const {
 
 void put_strided(Call call, shmem_ctx_t ctx, void* dest, const void* source, const Strides& strides,
                  int pe) noexcept {
-  with_router(call, PutStrided{}, ctx, dest, source, &strides, pe);
+  routed_or_observed<PutStrided>(call, ctx, dest, source, &strides, pe);
 }
 
 void get_strided(Call call, shmem_ctx_t ctx, void* dest, const void* source, const Strides& strides,
                  int pe) noexcept {
-  with_router(call, GetStrided{}, ctx, dest, source, &strides, pe);
+  routed_or_observed<GetStrided>(call, ctx, dest, source, &strides, pe);
 }
 
 template decltype(put_unmapped<Mode::blocking>) put_unmapped<Mode::blocking>;

@@ -61,6 +61,7 @@ struct Strides {
   std::size_t block;
   std::size_t count;
 
+  std::size_t bytes() const { return element_size * block * count; }
   comm::Blocks in_bytes() const;
 };
 void put_strided(Call call, shmem_ctx_t ctx, void* dest, const void* source, const Strides& strides,
@@ -83,7 +84,8 @@ using ResultOf = std::conditional_t<std::is_floating_point_v<T>, T, WordOf<T>>;
 
 // The job's number for the PE, or one that is out of range.
 [[gnu::always_inline]] inline int job_pe(shmem_ctx_t ctx, int pe) {
-  if (ctx == SHMEM_CTX_DEFAULT) return pe;
+  if (ctx == SHMEM_CTX_DEFAULT) [[likely]]
+    return pe;
   const auto* const context = reinterpret_cast<const runtime::UserContext*>(ctx);
   return context != nullptr && context->pes.has_rank(pe) ? context->pes[pe] : -1;
 }

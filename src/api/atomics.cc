@@ -1,32 +1,82 @@
 // Atomic operations, and the updates of signals.
 #include "api/express.h"
+#include "api/tallies.h"
 
 namespace twill::api {
 namespace {
+
+using observe::OnNode;
+using observe::Tally;
 
 template <typename T>
 [[gnu::always_inline]] inline WordOf<T> bits(T value) {
   return std::bit_cast<WordOf<T>>(value);
 }
 
+template <AtomicOp op, typename Word>
+[[gnu::always_inline]] inline void apply(Word* word, Word value) {
+  if constexpr (op == AtomicOp::swap) {
+    std::atomic_ref(*word).store(value, std::memory_order_release);
+  } else {
+    execute(op, word, value, {});
+  }
+}
+
+// The slow ways are out of line, so that the fast path needs no stack frame.
+template <AtomicOp op, typename Word>
+[[gnu::noinline]] void update_slowly(Name name, shmem_ctx_t ctx, void* dest, Word value, int pe) {
+  if (tally_path.pes != 0) {
+    const Side side{dest, sizeof value, job_pe(ctx, pe)};
+    if (Word* const word = as_aligned<Word>(tallied_memory(side))) [[likely]] {
+      if (const Tally tally{name, OnNode<Word>{side.pe}}) [[likely]]
+        return apply<op>(word, value);
+    }
+  }
+  update_unmapped(name, ctx, dest, value, pe, op);
+}
+
 template <AtomicOp op, typename T>
 [[gnu::always_inline]] inline void update(Name name, shmem_ctx_t ctx, T* dest, T value, int pe) {
   auto* const word = mapped_word(ctx, dest, pe);
   if (word == nullptr) [[unlikely]]
-    return update_unmapped(name, ctx, dest, bits(value), pe, op);
-  if constexpr (op == AtomicOp::swap) {
-    std::atomic_ref(*word).store(bits(value), std::memory_order_release);
-  } else {
-    execute(op, word, bits(value), {});
-  }
+    return update_slowly<op>(name, ctx, dest, bits(value), pe);
+  apply<op>(word, bits(value));
 }
 
-// Out of line, so that the fast path needs no stack frame.
+template <AtomicOp op, typename Result, typename Word>
+[[gnu::noinline]] Result fetch_word_unmapped(Name name, shmem_ctx_t ctx, const void* dest,
+                                             Word expected, Word value, int pe) {
+  return std::bit_cast<Result>(static_cast<Word>(
+      fetch_unmapped(name, ctx, dest, {op, sizeof value, value, expected}, pe, nullptr)));
+}
+
 template <AtomicOp op, typename Result, typename Word>
 [[gnu::noinline]] Result fetch_word_slowly(Name name, shmem_ctx_t ctx, const void* dest,
                                            Word expected, Word value, int pe) {
-  return std::bit_cast<Result>(static_cast<Word>(
-      fetch_unmapped(name, ctx, dest, {op, sizeof value, value, expected}, pe, nullptr)));
+  if (tally_path.pes != 0) {
+    const Side side{dest, sizeof value, job_pe(ctx, pe)};
+    Word* const word = as_aligned<Word>(tallied_memory(side));
+    if (word != nullptr && !is_poll_due()) [[likely]] {
+      if (const Tally tally{name, OnNode<Word>{side.pe}}) [[likely]]
+        return std::bit_cast<Result>(execute(op, word, value, expected));
+    }
+  }
+  return fetch_word_unmapped<op, Result>(name, ctx, dest, expected, value, pe);
+}
+
+template <AtomicOp op, typename Word>
+[[gnu::noinline]] void fetch_nbi_slowly(Call call, shmem_ctx_t ctx, void* result, const void* dest,
+                                        Word value, int pe, Word expected) {
+  if (tally_path.pes != 0) {
+    const Side side{dest, sizeof value, job_pe(ctx, pe)};
+    Word* const word = as_aligned<Word>(tallied_memory(side, result));
+    if (word != nullptr && !is_poll_due()) [[likely]] {
+      if (const Tally tally{call, OnNode<Word>{side.pe}}) [[likely]]
+        return store_word(result, execute(op, word, value, expected), sizeof value);
+    }
+  }
+  if (result == nullptr) guarded(call.name, [] { comm::fail("fetch is NULL"); });
+  fetch_unmapped(call, ctx, dest, {op, sizeof value, value, expected}, pe, result);
 }
 
 template <AtomicOp op, typename T>
@@ -46,14 +96,12 @@ template <AtomicOp op, typename T>
 template <AtomicOp op, typename T>
 [[gnu::always_inline]] inline void fetch_if_nbi(Name name, shmem_ctx_t ctx, T* result,
                                                 const T* dest, T expected, T value, int pe) {
-  if (result == nullptr) [[unlikely]]
-    guarded(name, [] { comm::fail("fetch is NULL"); });
   auto* const word = mapped_word(ctx, dest, pe);
-  if (word != nullptr && fast_path.pes_for_buffers.load(std::memory_order_relaxed) != 0 &&
-      !is_poll_due()) [[likely]] {
+  if (word != nullptr && result != nullptr &&
+      fast_path.pes_for_buffers.load(std::memory_order_relaxed) != 0 && !is_poll_due()) [[likely]] {
     *result = std::bit_cast<T>(execute(op, word, bits(value), bits(expected)));
   } else {
-    fetch_unmapped(name, ctx, dest, {op, sizeof value, bits(value), bits(expected)}, pe, result);
+    fetch_nbi_slowly<op>(name, ctx, result, dest, bits(value), pe, bits(expected));
   }
 }
 

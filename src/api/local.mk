@@ -15,6 +15,7 @@ libtwill_la_SOURCES = \
   src/api/ordering.cc \
   src/api/rma.cc \
   src/api/setup.cc \
+  src/api/tallies.h \
   src/api/teams.cc \
   src/api/waits.cc
 libtwill_la_LIBADD = libcore.la

@@ -1,5 +1,6 @@
 // Fence, quiet and locks.
 #include "api/express.h"
+#include "api/tallies.h"
 #include "comm/lock.h"
 
 namespace twill::api {
@@ -21,6 +22,21 @@ using runtime::Runtime;
     if (ctx != SHMEM_CTX_INVALID) router.quiet(context_of(runtime, ctx));
   };
   with_router(name, body, handle);
+}
+
+// For the default context.
+template <auto on_node, auto otherwise>
+[[gnu::noinline]] void tally_or(Name name) {
+  if (const observe::Tally tally{name}) [[likely]]
+    return on_node();
+  otherwise(name, SHMEM_CTX_DEFAULT);
+}
+
+template <auto on_node, auto otherwise>
+[[gnu::always_inline]] inline void order_slowly(Name name) {
+  if (tally_path.memory_only.load(std::memory_order_relaxed))
+    return tally_or<on_node, otherwise>(name);
+  otherwise(name, SHMEM_CTX_DEFAULT);
 }
 
 // It names the call only if that fails, which saves some of its few instructions.
@@ -84,13 +100,14 @@ using namespace twill::api;
 
 TWILL_ROUTINE(void, _fence, ()) {
   if (!fast_path.memory_only.load(std::memory_order_relaxed))
-    return fence("shmem_fence", SHMEM_CTX_DEFAULT);
+    return order_slowly<twill::shm::order_stores, fence>("shmem_fence");
   twill::shm::order_stores();
 }
 
 TWILL_ROUTINE(void, _quiet, ()) {
   if (!fast_path.memory_only.load(std::memory_order_relaxed))
-    return express.reaches(0) ? quiet_express() : quiet("shmem_quiet", SHMEM_CTX_DEFAULT);
+    return express.reaches(0) ? quiet_express()
+                              : order_slowly<twill::shm::complete_stores, quiet>("shmem_quiet");
   twill::shm::complete_stores();
 }
 

@@ -1,8 +1,7 @@
 // Waits and tests on this PE's own memory.
-#include "api/access.h"
+#include "api/tallies.h"
 #include "base/expected_race.h"
 #include "comm/condition.h"
-#include "observe/tally_path.h"
 
 namespace twill::api {
 namespace {
@@ -103,10 +102,9 @@ template <typename T>
 // The same under a profile, which can then count the wait without the hook.
 template <typename T>
 bool is_tallied_memory(const T* word) {
-  const auto& [pes, runtime, heaps] = observe::tally_path;
-  return pes != 0 && runtime->router().device() == nullptr &&
-         reinterpret_cast<std::uintptr_t>(word) % sizeof(T) == 0 &&
-         fast_path.find(word, sizeof(T), runtime->my_pe(), pes) != nullptr;
+  const Runtime* const running = runtime::current;
+  return running != nullptr &&
+         as_aligned<T>(tallied_memory({word, sizeof(T), running->my_pe()}, word)) != nullptr;
 }
 
 template <typename T>
@@ -141,8 +139,9 @@ template <typename T>
   T seen{};
   if (is_tallied_memory(word)) {
     if (const observe::Tally tally{call}) {
-      const bool needs_polls = observe::tally_path.runtime->router().workers() != nullptr;
-      if (!needs_polls && is_comparison(cmp) && holds_soon(word, cmp, wanted, seen)) return seen;
+      if (tally_path.memory_only.load(std::memory_order_relaxed) && is_comparison(cmp) &&
+          holds_soon(word, cmp, wanted, seen))
+        return seen;
       return wait_in_host_memory(call, word, cmp, wanted);
     }
   }

@@ -19,7 +19,7 @@ libcore_la_SOURCES += \
   src/observe/shadow_memory.cc src/observe/shadow_memory.h \
   src/observe/source_lines.cc src/observe/source_lines.h \
   src/observe/stack.cc src/observe/stack.h \
-  src/observe/tally_path.h \
   src/observe/thread_log.cc src/observe/thread_log.h \
   src/observe/timeline.cc src/observe/timeline.h \
-  src/observe/trace_file.cc src/observe/trace_file.h
+  src/observe/trace_file.cc src/observe/trace_file.h \
+  src/observe/untimed_sync.h

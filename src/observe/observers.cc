@@ -6,8 +6,8 @@
 #include "observe/late_delivery.h"
 #include "observe/race_check.h"
 #include "observe/recorder.h"
-#include "observe/tally_path.h"
 #include "runtime/fast_path.h"
+#include "runtime/tally_path.h"
 
 namespace twill::observe {
 
@@ -22,8 +22,11 @@ void Observers::start(runtime::Runtime& runtime) {
   }
   delete std::exchange(latest, new Observers(runtime));
   runtime::observer = latest;
-  if (latest->only_count_)
-    tally_path = {runtime::fast_path.pes, &runtime, runtime.router().node().heaps().data()};
+  if (latest->only_count_) {
+    runtime::tally_path.pes = runtime::fast_path.pes;
+    runtime::tally_path.pes_for_buffers = runtime::fast_path.pes_for_buffers.load();
+    runtime::tally_path.memory_only = runtime::fast_path.memory_only.load();
+  }
   runtime::express.close();
   runtime::fast_path.pes = 0;
   runtime::fast_path.pes_for_buffers = 0;
@@ -58,7 +61,7 @@ void Observers::run(const comm::Router& router, const Operation& operation) {
   observation.end();
 }
 
-void Observers::synchronize(Kind kind, Call call, coll::Group& group) {
+void Observers::show_sync(Kind kind, Call call, coll::Group& group) {
   const Scope scope(call, [&] {
     return Operation{
         .kind = kind, .call = call, .context = &runtime_.default_context(), .group = &group};
@@ -88,7 +91,6 @@ void Observers::left() {
 }
 
 void Observers::stop() {
-  tally_path.pes = 0;
   if (late_delivery_) late_delivery_->stop();
   if (race_check_) race_check_->stop();
   if (recorder_ != nullptr) recorder_->stop();

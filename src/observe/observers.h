@@ -4,7 +4,9 @@
 #include <memory>
 
 #include "observe/thread_log.h"
+#include "observe/untimed_sync.h"
 #include "runtime/observer.h"
+#include "runtime/runtime.h"
 
 namespace twill::observe {
 
@@ -27,7 +29,15 @@ class Observers final : public runtime::Observer {
   // Shows a transfer, a fence or a quiet to each observer, and performs it now or later.
   static void run(const comm::Router& router, const Operation& operation);
   // The same for a barrier or a sync.
-  void synchronize(Kind kind, Call call, coll::Group& group);
+  [[gnu::always_inline]] void synchronize(Kind kind, Call call, coll::Group& group) {
+    if (group.sync_notes().untimed_left != 0) [[likely]] {
+      if (const Tally tally{call}) [[likely]] {
+        if (kind == Kind::barrier) router_.quiet(runtime_.default_context());
+        return untimed_sync(group);
+      }
+    }
+    show_sync(kind, call, group);
+  }
 
   void barrier() override;
   void leaving() override;
@@ -36,6 +46,8 @@ class Observers final : public runtime::Observer {
 
  private:
   friend class Observation;
+
+  void show_sync(Kind kind, Call call, coll::Group& group);
 
   static inline constinit Observers* latest = nullptr;
 

@@ -8,6 +8,7 @@
 #include "base/signals.h"
 #include "observe/crashes.h"
 #include "observe/escapes.h"
+#include "observe/untimed_sync.h"
 #include "runtime/agreement.h"
 
 namespace twill::observe {
@@ -131,12 +132,7 @@ void Recorder::serve() try {
 // Reading the clock would double the cost of a quick sync. So in a long run of those, all members
 // agree to time only a few, and to carry their waits in between over to the next that is timed.
 void Recorder::sync(coll::Group& group) const {
-  coll::SyncNotes& notes = group.sync_notes();
-  if (notes.untimed_left == 0) return timed_sync(group);
-  --notes.untimed_left;
-  const Nanos start = coarse_time.load(std::memory_order_relaxed);
-  group.sync();
-  notes.untimed_wait += coarse_time.load(std::memory_order_relaxed) - start;
+  group.sync_notes().untimed_left == 0 ? timed_sync(group) : untimed_sync(group);
 }
 
 // The PE that has waited least came last.
@@ -162,7 +158,7 @@ void Recorder::timed_sync(coll::Group& group) const {
   constexpr std::uint64_t nanos_per_step = 256;
   constexpr std::uint64_t quick_steps = 4000 / nanos_per_step;
   constexpr unsigned long_run = 256;
-  constexpr unsigned period = 31;  // A prime, as programs have periods too.
+  constexpr unsigned period = 127;  // A prime, as programs have periods too.
   static const coll::Fold latest = coll::fold_for(coll::ReduceOp::max, coll::Scalar::uint64);
   coll::SyncNotes& notes = group.sync_notes();
   const Nanos arrival =

@@ -105,11 +105,12 @@ class ThreadLog {
   [[gnu::always_inline]] Site& slot_for(Call call) {
     const std::uint64_t key =
         reinterpret_cast<std::uintptr_t>(call.caller) ^ reinterpret_cast<std::uintptr_t>(call.name);
-    for (std::size_t slot = key % slots;; slot = (slot + 1) % slots) {
-      Site& site = sites_[slot];
-      if ((site.caller == call.caller && site.name == call.name) || site.name == nullptr) [[likely]]
-        return site;
-    }
+    Site* site = &sites_[key % slots];
+    while (site->caller != call.caller || site->name != call.name) [[unlikely]] {
+        if (site->name == nullptr) break;
+        site = &sites_[(slot_of(*site) + 1) % slots];
+      }
+    return *site;
   }
   Site& find_or_add(const Operation& operation, Call call);
   [[gnu::always_inline]] void count_traffic(int pe, std::size_t bytes) {
@@ -132,6 +133,12 @@ class ThreadLog {
   ThreadLog* older_ = nullptr;
 };
 
+// The target of a routine that always moves one Word.
+template <typename Word>
+struct OnNode {
+  int pe;
+};
+
 // Counts a call, and lets it be sampled until this is destroyed, if its site is one that is
 // tallied.
 class Tally {
@@ -149,6 +156,14 @@ class Tally {
       add_to(site->counts.calls, 1);
       log_->count_transfer(*site, pe, bytes, by_fabric);
     }
+  }
+  template <typename Word>
+  [[gnu::always_inline]] Tally(Call call, OnNode<Word> target) {
+    Site* const site = open(call);
+    if (site == nullptr) [[unlikely]]
+      return;
+    add_to(site->repeats[0], 1);
+    log_->count_traffic(target.pe, sizeof(Word));
   }
   Tally(const Tally&) = delete;
   Tally& operator=(const Tally&) = delete;

@@ -73,7 +73,7 @@ std::size_t first_difference(Job& job, Entries mine, Aspect aspect, int pe, std:
   return alike;
 }
 
-std::string describe_difference(Job& job, Entries mine, std::size_t index, int pe) {
+std::string describe_entry_difference(Job& job, Entries mine, std::size_t index, int pe) {
   struct Sample {
     std::array<char, 256> name;  // Empty after the last variable.
     std::size_t size;
@@ -107,7 +107,7 @@ void require_same_globals(Job& job, Entries mine, const Comparison<Globals>& glo
   fail_together(
       job, *pe,
       concat("PE 0 and PE ", *pe, " run different binaries, whose global variables do not match: ",
-             describe_difference(job, mine, index, *pe),
+             describe_entry_difference(job, mine, index, *pe),
              ".\nStart the same build on all hosts, or define all global and static "
              "variables in one object file that both programs link."));
 }

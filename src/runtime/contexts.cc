@@ -13,7 +13,7 @@ struct Store {
   std::deque<UserContext*> free;
 };
 
-Store& store() {
+Store& all_records() {
   static auto* const records = new Store;
   return *records;
 }
@@ -31,14 +31,14 @@ void clear(UserContext& context) {
 Contexts::~Contexts() {
   for (UserContext* const context : live_) {
     clear(*context);
-    store().free.push_back(context);
+    all_records().free.push_back(context);
   }
 }
 
 UserContext* Contexts::create(TeamHandle team, const comm::PeSet& pes, bool is_private) {
   const std::lock_guard lock(mutex_);
   if (live_.size() == most_contexts) return nullptr;
-  Store& records = store();
+  Store& records = all_records();
   if (records.free.size() <= (reuse_late_ ? most_contexts : 0))
     records.free.push_front(&records.all.emplace_back());
   UserContext* const context = live_.emplace_back(records.free.front());
@@ -55,7 +55,7 @@ void Contexts::destroy(UserContext& context) {
   const std::lock_guard lock(mutex_);
   std::erase(live_, &context);
   clear(context);
-  store().free.push_back(&context);
+  all_records().free.push_back(&context);
 }
 
 void Contexts::destroy_those_of(TeamHandle team) {

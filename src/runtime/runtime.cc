@@ -5,6 +5,7 @@
 #include "runtime/fast_path.h"
 #include "runtime/info.h"
 #include "runtime/observer.h"
+#include "runtime/tally_path.h"
 
 namespace twill::runtime {
 namespace {
@@ -55,9 +56,9 @@ void Runtime::stop() {
   express.close();
   unobserved = nullptr;
   if (observer != nullptr) std::exchange(observer, nullptr)->stop();
-  fast_path.pes = 0;
-  fast_path.pes_for_buffers = 0;
-  fast_path.memory_only = false;
+  fast_path.pes = tally_path.pes = 0;
+  fast_path.pes_for_buffers = tally_path.pes_for_buffers = 0;
+  fast_path.memory_only = tally_path.memory_only = false;
   if (device_) device_->stop();
   if (paths_.workers != nullptr) paths_.workers->stop();
 }
@@ -111,8 +112,8 @@ Heap* Runtime::device_heap() {
       paths_, router_, level_ == ThreadLevel::multiple || options.check_mode == CheckMode::order);
   if (!device_) return nullptr;
   express.close();
-  fast_path.pes_for_buffers = 0;
-  fast_path.memory_only = false;
+  fast_path.pes_for_buffers = tally_path.pes_for_buffers = 0;
+  fast_path.memory_only = tally_path.memory_only = false;
   router_.set_workers(paths_.workers.get());
   router_.set_device(&device_->path());
   device_heap_.emplace(teams_.world().group, default_context_, SegmentId::device_heap,

@@ -1,13 +1,10 @@
 #include "runtime/teams.h"
 
 #include "base/hash.h"
-#include "comm/call.h"
 
 namespace twill::runtime {
 namespace {
 
-// A handle is an index and, above it, a number that no earlier team had.
-constexpr std::size_t table_size = 8192;
 constexpr std::size_t predefined = static_cast<std::size_t>(TeamHandle::node) + 1;
 std::atomic<std::uintptr_t> teams_made = 0;
 
@@ -33,15 +30,6 @@ Teams::Teams(const coll::Site& site, std::vector<int> host_pes) : site_(site), t
   add(comm::PeSet::of(std::move(mapped)), mix(site.nodes.place_of(me).node, "shared"), 0);
   const std::uint64_t node_key = mix(static_cast<std::uint64_t>(host_pes.front()), "node");
   add(comm::PeSet::of(std::move(host_pes)), node_key, 0);
-}
-
-Team* Teams::find(TeamHandle handle) const {
-  Team* const team = table_[static_cast<std::size_t>(handle) % table_size].get();
-  if (team != nullptr && team->handle == handle) [[likely]]
-    return team;
-  if (handle != TeamHandle::invalid)
-    comm::fail("the team was destroyed, or its handle was never set");
-  return nullptr;
 }
 
 TeamHandle Teams::add(comm::PeSet members, std::uint64_t key, int num_contexts) {

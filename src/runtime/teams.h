@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "coll/group.h"
+#include "comm/call.h"
 #include "runtime/contexts.h"
 
 namespace twill::runtime {
@@ -39,7 +40,14 @@ class Teams {
 
   Team& world() const { return *table_[static_cast<std::size_t>(TeamHandle::world)]; }
   // Null for the invalid handle. A handle that is not a live team's ends the job.
-  Team* find(TeamHandle handle) const;
+  Team* find(TeamHandle handle) const {
+    Team* const team = table_[static_cast<std::size_t>(handle) % table_size].get();
+    if (team != nullptr && team->handle == handle) [[likely]]
+      return team;
+    if (handle != TeamHandle::invalid)
+      comm::fail("the team was destroyed, or its handle was never set");
+    return nullptr;
+  }
 
   // Collective over the parent. They return nothing, on all its PEs, if they cannot be done.
   std::optional<TeamHandle> split(Team& parent, Triplet ranks, int num_contexts);
@@ -48,6 +56,9 @@ class Teams {
   void destroy(Team& team);
 
  private:
+  // A handle is an index and, above it, a number that no earlier team had.
+  static constexpr std::size_t table_size = 8192;
+
   bool all_have_room(Team& parent, const coll::Signature& signature, std::size_t wanted);
   TeamHandle add_child(Team& parent, Triplet ranks, int num_contexts);
   TeamHandle add(comm::PeSet members, std::uint64_t key, int num_contexts);
