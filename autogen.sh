@@ -1,5 +1,10 @@
 #!/bin/sh
-# Generates ./configure. A release tarball already has it.
+# Generates ./configure, which a release tarball already has. autoreconf would run aclocal twice.
 set -eu
 cd "$(dirname "$0")"
-exec autoreconf --install --warnings=all,no-portability,no-obsolete
+export WARNINGS=all,no-portability,no-obsolete
+libtoolize --copy --quiet
+aclocal -I m4
+autoconf
+autoheader
+automake --add-missing --copy

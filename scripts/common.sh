@@ -33,7 +33,8 @@ configure_in() {
     die "the source folder holds a build of its own. Run make there, or make distclean first."
   [[ -x $source_dir/configure ]] || quietly "$source_dir/autogen.sh" || return
   mkdir -p "$folder"
-  (cd "$folder" &&
+  # configure and libtool would choose bash, which is slower to start.
+  (cd "$folder" && CONFIG_SHELL=/bin/sh /bin/sh \
     "$(realpath --relative-to=. "$source_dir")/configure" --quiet --prefix="$folder/install" "$@")
 }
 

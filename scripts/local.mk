@@ -10,6 +10,7 @@ EXTRA_DIST += \
   scripts/group_sources.awk \
   scripts/lint \
   scripts/list_abi.py \
+  scripts/precompile.mk \
   scripts/quick \
   scripts/setup \
   scripts/test \

@@ -3,7 +3,8 @@
 
 united_libraries = libbase_la libcore_la liblauncher_la liboshinfo_la libpmiwire_la libtwill_la \
   tests_sim_libsim_la
-united_programs = bench_oshbench tests_sim_sim_tests tests_unit_unit_tests
+united_programs = bench_oshbench launcher_oshrun src_tools_oshinfo tests_sim_sim_tests \
+  tests_unit_unit_tests
 
 # The fuzzer links its own copies of these in place of the library's.
 kept_apart = $(tests_fuzz_wire_fuzzer_SOURCES)
@@ -15,11 +16,19 @@ kept_apart += src/coll/fold.cc
 short_entry_points = counters fortran_heap fortran_locks fortran_real16 memory ordering setup teams
 kept_apart += $(filter-out $(short_entry_points:%=src/api/%.cc),$(libtwill_la_SOURCES))
 
+# Cold code sets up, allocates, reports or calls the GPU's driver: no transfer, wait or collective
+# spends its time there. It has units of its own, which also get COLD_CXXFLAGS.
+cold_sources = launcher/% \
+  $(foreach folder,base bootstrap cuda memory observe runtime tools,src/$(folder)/%) \
+  $(filter-out %/endpoint.cc %/socket_watch.cc,$(filter src/fabric/%,$(libcore_la_SOURCES)))
+
 # Each of these takes a target's name, as in libcore_la. Members are words of the form UNIT:FILE.
 sources_of = $(filter %.cc,$($1_SOURCES))
 members_of = $(if $($1_members),,$(eval $1_members := $(call group,$1)))$($1_members)
-group = $(shell $(AWK) -v target=$1 -v root=$(srcdir) -f $(srcdir)/scripts/group_sources.awk \
-  $(filter-out $(kept_apart),$(call sources_of,$1)))
+united_sources_of = $(filter-out $(kept_apart),$(call sources_of,$1))
+group = $(call deal,$1,$(filter-out $(cold_sources),$(call united_sources_of,$1))) \
+  $(call deal,$1-cold,$(filter $(cold_sources),$(call united_sources_of,$1)))
+deal = $(shell $(AWK) -v target=$1 -v root=$(srcdir) -f $(srcdir)/scripts/group_sources.awk $2)
 units_of = $(sort $(foreach member,$(call members_of,$1),$(firstword $(subst :, ,$(member)))))
 objects_of = $(addsuffix .$2,$(call units_of,$1) $(basename $(filter $(kept_apart),$(call sources_of,$1))))
 
@@ -46,6 +55,7 @@ $3.$2: $(filter $(dir $3)%,$(call sources_of,$1)) $(srcdir)/scripts/unity.mk \
 	@$$(MKDIR_P) $$(@D)
 	$$(AM_V_CXX)$$(compile_$2) $$(DEFS) $$(DEFAULT_INCLUDES) $$(AM_CPPFLAGS) $$($1_CPPFLAGS) \
 	  $$(CPPFLAGS) $$(or $$($1_CXXFLAGS),$$(AM_CXXFLAGS)) $$(CXXFLAGS) $$(unity_flags) \
+	  $(if $(findstring -cold-,$3),$$(COLD_CXXFLAGS)) \
 	  -MT $$@ -MD -MP -MF $3.d -c -o $$@ \
 	  $(call as_one_unit,$(patsubst $3:%,$(srcdir)/%,$(filter $3:%,$(call members_of,$1))))
 CLEANFILES += $3.d
