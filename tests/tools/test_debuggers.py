@@ -91,7 +91,7 @@ class OnATerminal(WithGdb):
         return LiveJob(*arguments, env=self.env, **streams)
 
     def see(self, pattern):
-        return read_until(self.keyboard, lambda text: re.search(pattern, text[-300:], re.DOTALL))
+        return read_until(self.keyboard, lambda text: re.search(pattern, text[-1000:], re.DOTALL))
 
     def press(self, keys):
         os.write(self.keyboard, keys.encode())
