@@ -29,6 +29,9 @@ class BothHeaps(ApiTestCase):
     def test_shared_memory(self):
         self.run_here(2, device_tests(), driver())
 
+    def test_under_a_profile(self):
+        self.run_here(2, device_tests(), {**driver(), "SHMEM_PROFILE": "1"})
+
     def test_tcp(self):
         self.run_here(2, device_tests(TCP), {**driver(), **support.TCP})
 

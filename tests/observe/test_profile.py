@@ -88,6 +88,29 @@ class Counts(unittest.TestCase):
                 sizes = {2**n: count for n, count in enumerate(profile["sizes"]) if count}
                 self.assertEqual(sizes, {16: 1000, 64: 2000, 128: 1000})
 
+    def test_busy_sites_give_the_right_values_and_counts(self):
+        sizes = {"set": 4, "fence": 0, "or": 4, "quiet": 0, "fetch_xor": 4, "swap_nbi": 4, "g": 4,
+                 "swap": 8, "p": 4, "get": 8, "iget": 4}
+        for path, env in PATHS.items():
+            with self.subTest(path):
+                job = workload("busy", env={**ON, **env})
+                job.result.check()
+                profile = job.load(DATA)
+                for mark, size in sizes.items():
+                    found = site(profile, f"busy {mark}")
+                    self.assertEqual((found["calls"], found["bytes"], found["fabric_calls"]),
+                                     (2000, 2000 * size, 2000 if env and size else 0), mark)
+                each = 1000 * sum(sizes.values())
+                self.assertEqual(profile["traffic_bytes"], [[0, each], [each, 0]])
+
+    def test_busy_sites_still_refuse_mistakes(self):
+        for path, env in PATHS.items():
+            for step, cause in (("misalign", "atomic_inc: .*aligned"), ("null", "fetch is NULL")):
+                with self.subTest(path, step=step):
+                    result = workload(step, env={**ON, **env}).result
+                    self.assertEqual(result.returncode, 1, result)
+                    self.assertRegex(result.stderr, cause)
+
     def test_a_pe_that_comes_late_after_many_quick_barriers_is_named(self):
         profile = workload("hurry late", env=ON).load(DATA)
         self.assertEqual(site(profile, "hurry")["calls"], 10000)

@@ -46,6 +46,46 @@ static void vary_sizes(void) {
   }
 }
 
+static void expect(int holds) {
+  if (!holds) abort();
+}
+
+/* Each kind of call that is tallied in a way of its own, with the result that it must have. */
+static void keep_busy(void) {
+  static unsigned pair[2];
+  unsigned* const low = &pair[0];
+  unsigned old = 0, both[2] = {0};
+  shmem_ctx_t own;
+  expect(shmem_ctx_create(0, &own) == 0);
+  for (unsigned i = 0; i < 1000; ++i) {
+    shmem_uint_atomic_set(low, i << 8, right);                           /* busy set */
+    shmem_fence();                                                       /* busy fence */
+    shmem_uint_atomic_or(low, 6, right);                                 /* busy or */
+    shmem_quiet();                                                       /* busy quiet */
+    expect(shmem_uint_atomic_fetch_xor(low, 3, right) == (i << 8 | 6));  /* busy fetch_xor */
+    shmem_uint_atomic_compare_swap_nbi(&old, low, i << 8 | 5, i, right); /* busy swap_nbi */
+    shmem_quiet();
+    expect(old == (i << 8 | 5) && shmem_uint_g(low, right) == i); /* busy g */
+    expect(shmem_double_atomic_swap(&real, i + 1, right) == i);   /* busy swap */
+    shmem_ctx_uint_p(own, &pair[1], ~i, right);                   /* busy p */
+    shmem_ctx_quiet(own);
+    shmem_uint_get(both, pair, 2, right); /* busy get */
+    expect(both[0] == i && both[1] == ~i);
+    shmem_uint_iget(both, &pair[1], 2, 2, 1, right); /* busy iget */
+    expect(both[0] == ~i);
+  }
+  shmem_ctx_destroy(own);
+}
+
+/* The last call of each site is wrong. */
+static void err_when_busy(int misaligns) {
+  long fetched;
+  for (int left = 1000; left >= 0; --left) {
+    shmem_long_atomic_inc((long*)((char*)&word + (misaligns && left == 0)), right);
+    shmem_long_atomic_fetch_nbi(left == 0 ? NULL : &fetched, &word, right);
+  }
+}
+
 static void hurry(void) {
   for (int i = 0; i < 5000; ++i) shmem_barrier_all(); /* hurry */
 }
@@ -70,6 +110,9 @@ static void take(const char* step) {
   if (!strcmp(step, "transfers")) transfer(NULL);
   if (!strcmp(step, "kinds")) call_each_kind();
   if (!strcmp(step, "sizes")) vary_sizes();
+  if (!strcmp(step, "busy")) keep_busy();
+  if (!strcmp(step, "misalign")) err_when_busy(1);
+  if (!strcmp(step, "null")) err_when_busy(0);
   if (!strcmp(step, "hurry")) hurry();
   if (!strcmp(step, "threads")) use_threads();
   if (!strcmp(step, "signals")) pass_signals();
