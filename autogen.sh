@@ -5,6 +5,7 @@ cd "$(dirname "$0")"
 export WARNINGS=all,no-portability,no-obsolete
 libtoolize --copy --quiet
 aclocal -I m4
-autoconf
 autoheader
+autoconf &
 automake --add-missing --copy
+wait $!

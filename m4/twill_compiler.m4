@@ -28,7 +28,9 @@ AC_DEFUN([TWILL_COMPILER], [
   # scripts/unity.mk says which code is cold. At -O1 gcc takes a tested std::optional for unset.
   COLD_CXXFLAGS=
   AS_IF([test -z "$ac_test_CXXFLAGS" && test "x$enable_debug" != xyes],
-    [CXXFLAGS="-g1 -O2" COLD_CXXFLAGS="-O1 -Wno-maybe-uninitialized"])
+    [CXXFLAGS="-g1 -O2" COLD_CXXFLAGS="-O1 -Wno-maybe-uninitialized"
+     AS_IF([$CXX -fno-inline-functions-called-once -Werror -x c++ -fsyntax-only /dev/null 2>/dev/null],
+       [COLD_CXXFLAGS="$COLD_CXXFLAGS -fno-inline-functions-called-once"])])
   AC_SUBST([COLD_CXXFLAGS])
   TWILL_PRECOMPILED_HEADERS
   AC_CONFIG_FILES([GNUmakefile:scripts/GNUmakefile.in])

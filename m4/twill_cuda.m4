@@ -52,9 +52,9 @@ Install the headers of CUDA 12 or later, name their folder with --with-cuda=DIR,
   AS_IF([test -n "$twill_cuda_version" && test -n "$NVCC"], [
     AC_MSG_CHECKING([whether $NVCC compiles kernels])
     echo '__global__ void nothing() {}' >conftest.cu
-    AS_IF([$NVCC $NVCCFLAGS -c conftest.cu -o conftest.o >&AS_MESSAGE_LOG_FD 2>&1],
+    AS_IF([$NVCC $NVCCFLAGS -ptx conftest.cu -o conftest.ptx >&AS_MESSAGE_LOG_FD 2>&1],
       [twill_nvcc_works=yes], [twill_cuda="$twill_cuda; nvcc fails, so oshbench has no kernels"])
-    rm -f conftest.cu conftest.o
+    rm -f conftest.cu conftest.ptx
     AC_MSG_RESULT([$twill_nvcc_works])])
   AM_CONDITIONAL([WITH_NVCC], [test $twill_nvcc_works = yes])
   AC_SUBST([CUDA_CPPFLAGS])
