@@ -3,7 +3,7 @@
 
 precompiled = precompiled/common.h
 common_headers = filesystem fstream iomanip sstream runtime/runtime.h
-precompiled_for = $(filter-out tests/% src/shm/copy.lo, \
+precompiled_for = $(filter-out tests/%, \
   $(foreach target,$(united_libraries) $(united_programs),$(am_$(target)_OBJECTS)))
 # As libtool compiles the library.
 precompiled_flags = -fPIC -DPIC

@@ -6,14 +6,15 @@ united_libraries = libbase_la libcore_la liblauncher_la liboshinfo_la libpmiwire
 united_programs = bench_oshbench launcher_oshrun src_tools_oshinfo tests_sim_sim_tests \
   tests_unit_unit_tests
 
-# The fuzzer links its own copies of these in place of the library's.
-kept_apart = $(tests_fuzz_wire_fuzzer_SOURCES)
+# The fuzzer links its own copies of these in place of the library's, so they get their own units.
+fuzzed_sources = $(tests_fuzz_wire_fuzzer_SOURCES)
 # Its constructor must stay out of the tools, which link only the units that they need.
-kept_apart += src/memory/shared_globals.cc
+kept_apart = src/memory/shared_globals.cc
 # scripts/check-arm optimises this one alone.
 kept_apart += src/coll/fold.cc
 # The other entry points are large by themselves, have macros of their own, or must stay out of line.
-short_entry_points = counters fortran_heap fortran_locks fortran_real16 memory ordering setup teams
+short_entry_points = counters fortran_heap fortran_locks fortran_real16 gpu memory ordering \
+  setup teams
 kept_apart += $(filter-out $(short_entry_points:%=src/api/%.cc),$(libtwill_la_SOURCES))
 
 # Cold code sets up, allocates, reports or calls the GPU's driver: no transfer, wait or collective
@@ -26,7 +27,8 @@ cold_sources = launcher/% \
 sources_of = $(filter %.cc,$($1_SOURCES))
 members_of = $(if $($1_members),,$(eval $1_members := $(call group,$1)))$($1_members)
 united_sources_of = $(filter-out $(kept_apart),$(call sources_of,$1))
-group = $(call deal,$1,$(filter-out $(cold_sources),$(call united_sources_of,$1))) \
+group = $(call deal,$1,$(filter-out $(cold_sources) $(fuzzed_sources),$(call united_sources_of,$1))) \
+  $(call deal,$1-fuzzed,$(filter $(fuzzed_sources),$(call united_sources_of,$1))) \
   $(call deal,$1-cold,$(filter $(cold_sources),$(call united_sources_of,$1)))
 deal = $(shell $(AWK) -v target=$1 -v root=$(srcdir) -f $(srcdir)/scripts/group_sources.awk $2)
 units_of = $(sort $(foreach member,$(call members_of,$1),$(firstword $(subst :, ,$(member)))))

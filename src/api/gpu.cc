@@ -36,7 +36,7 @@ int start_gpu(Name name, int requested) {
   });
 }
 
-void* allocate(Name name, std::size_t size, std::size_t alignment, Heap::Fill fill) {
+void* allocate_on_device(Name name, std::size_t size, std::size_t alignment, Heap::Fill fill) {
   return with_runtime(name, [&](Runtime& runtime) {
     Heap* const heap = size == 0 ? nullptr : runtime.device_heap();
     return heap == nullptr ? nullptr : heap->allocate(size, alignment, fill);
@@ -105,12 +105,12 @@ using namespace twill::api;
 
 int shmemx_device_init(int requested) { return start_gpu(__func__, requested); }
 
-void* shmemg_malloc(size_t size) { return allocate(__func__, size, 0, Heap::Fill::none); }
+void* shmemg_malloc(size_t size) { return allocate_on_device(__func__, size, 0, Heap::Fill::none); }
 void* shmemg_calloc(size_t count, size_t size) {
-  return allocate(__func__, comm::byte_count(count, size), 0, Heap::Fill::zeros);
+  return allocate_on_device(__func__, comm::byte_count(count, size), 0, Heap::Fill::zeros);
 }
 void* shmemg_align(size_t alignment, size_t size) {
-  return allocate(__func__, size, alignment, Heap::Fill::none);
+  return allocate_on_device(__func__, size, alignment, Heap::Fill::none);
 }
 void shmemg_free(void* block) {
   with_runtime(__func__, [&](Runtime& runtime) {

@@ -42,7 +42,8 @@ void WorkerCall::await_batches(net::Peer& peer) {
   await(peer, peer.ordering.all_batches());
 }
 
-void WorkerCall::pause(Waiter& waiter, net::Peer& peer) {
+// Flat callers would each get several copies of it.
+[[gnu::noinline]] void WorkerCall::pause(Waiter& waiter, net::Peer& peer) {
   peer.ordering.pause_thread();
   lock_.unlock();
   workers_.poll_others(worker_);
