@@ -29,8 +29,9 @@ AC_DEFUN([TWILL_COMPILER], [
   COLD_CXXFLAGS=
   AS_IF([test -z "$ac_test_CXXFLAGS" && test "x$enable_debug" != xyes],
     [CXXFLAGS="-g1 -O2" COLD_CXXFLAGS="-O1 -Wno-maybe-uninitialized"
-     AS_IF([$CXX -fno-inline-functions-called-once -Werror -x c++ -fsyntax-only /dev/null 2>/dev/null],
-       [COLD_CXXFLAGS="$COLD_CXXFLAGS -fno-inline-functions-called-once"])])
+     twill_slow_passes="-fno-inline-functions-called-once -fno-tree-pta -fno-tree-dominator-opts"
+     AS_IF([$CXX $twill_slow_passes -Werror -x c++ -fsyntax-only /dev/null 2>/dev/null],
+       [COLD_CXXFLAGS="$COLD_CXXFLAGS $twill_slow_passes"])])
   AC_SUBST([COLD_CXXFLAGS])
   TWILL_PRECOMPILED_HEADERS
   AC_CONFIG_FILES([GNUmakefile:scripts/GNUmakefile.in])

@@ -84,7 +84,7 @@ build_in() {
   local total
   # A dry run must not be the one that brings the Makefile up to date.
   quietly make_in "$1" src/config.h || return
-  total=$(make_in "$1" --dry-run "${@:2}" | grep -c '^echo "  CXX ') || true
+  total=$(make_in "$1" --dry-run "${@:2}" | sort -u | grep -c '^echo "  CXX ') || true
   make_in "$@" | show_progress "$total"
 }
 

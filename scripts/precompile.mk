@@ -13,6 +13,8 @@ $(precompiled).gch: src/config.h $(srcdir)/scripts/precompile.mk
 	$(AM_V_CXX)$(CXXCOMPILE) $(precompiled_flags) -MT $@ -MD -MP -MF $(precompiled).d \
 	  -x c++-header $(precompiled) -o $@
 
+# nvcc has the other core meanwhile.
+all: $(precompiled).gch $(benchlib_DATA)
 $(precompiled_for): $(precompiled).gch
 $(precompiled_for): private AM_CPPFLAGS += $(precompiled_flags) -include $(precompiled)
 CLEANFILES += $(precompiled) $(precompiled).d $(precompiled).gch

@@ -40,6 +40,10 @@ $(foreach target,$(united_libraries), \
 $(foreach target,$(united_programs), \
   $(eval override am_$(target)_OBJECTS = $$(call objects_of,$(target),o)))
 
+# The library's long units come first, so that no core idles at the end.
+.DEFAULT_GOAL := all
+all-am: libtwill.la
+
 include Makefile
 
 compile_o = $(CXX)
