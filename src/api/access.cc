@@ -43,8 +43,13 @@ template <typename Body, typename Caller, typename... Arguments>
 
 template <typename Body, typename Caller, typename... Arguments>
 [[gnu::always_inline]] inline auto routed_or_observed(Caller caller, Arguments... arguments) {
-  if (runtime::unobserved == nullptr) return observed<Body>(caller, arguments...);
-  return routed<Body>(Call(caller).name, arguments...);
+  Runtime* const runtime = runtime::unobserved;
+  if (runtime == nullptr) [[unlikely]]
+    return observed<Body>(caller, arguments...);
+  return guarded(
+      Call(caller).name, [&]() __attribute__((always_inline)) {
+        return Body{}(*runtime, runtime->router(), arguments...);
+      });
 }
 
 template <Mode mode>
@@ -60,7 +65,7 @@ struct Put {
   }
   [[gnu::always_inline]] static Side side(shmem_ctx_t ctx, void* dest, const void*,
                                           std::size_t size, int pe) {
-    return {dest, size, job_pe(ctx, pe)};
+    return {dest, size, tallied_pe(ctx, pe)};
   }
 };
 
@@ -78,7 +83,7 @@ struct Get {
   }
   [[gnu::always_inline]] static Side side(shmem_ctx_t ctx, void*, const void* source,
                                           std::size_t size, int pe) {
-    return {source, size, job_pe(ctx, pe)};
+    return {source, size, tallied_pe(ctx, pe)};
   }
 };
 
@@ -88,7 +93,7 @@ struct PutWord {
     Put<Mode::blocking>{}(runtime, router, ctx, dest, &value, sizeof value, pe);
   }
   [[gnu::always_inline]] static Side side(shmem_ctx_t ctx, void* dest, auto value, int pe) {
-    return {dest, sizeof value, job_pe(ctx, pe)};
+    return {dest, sizeof value, tallied_pe(ctx, pe)};
   }
 };
 
@@ -101,7 +106,7 @@ struct GetWord {
     return value;
   }
   [[gnu::always_inline]] static Side side(shmem_ctx_t ctx, const void* source, int pe) {
-    return {source, sizeof(Word), job_pe(ctx, pe)};
+    return {source, sizeof(Word), tallied_pe(ctx, pe)};
   }
 };
 
@@ -114,7 +119,7 @@ struct Update {
   }
   [[gnu::always_inline]] static Side side(shmem_ctx_t ctx, void* dest, auto operand, int pe,
                                           AtomicOp) {
-    return {dest, sizeof operand, job_pe(ctx, pe)};
+    return {dest, sizeof operand, tallied_pe(ctx, pe)};
   }
 };
 
@@ -133,7 +138,7 @@ struct Fetch {
   }
   [[gnu::always_inline]] static Side side(shmem_ctx_t ctx, const void* dest, const Atomic* atomic,
                                           int pe, void*) {
-    return {dest, atomic->size, job_pe(ctx, pe)};
+    return {dest, atomic->size, tallied_pe(ctx, pe)};
   }
 };
 
@@ -155,7 +160,7 @@ struct PutSignal {
                       target, mode);
   }
   [[gnu::always_inline]] static Side side(shmem_ctx_t ctx, const SignalledPut* put, int pe) {
-    return {put->dest, put->size, job_pe(ctx, pe)};
+    return {put->dest, put->size, tallied_pe(ctx, pe)};
   }
 };
 
@@ -171,7 +176,7 @@ struct PutStrided {
     router.put_blocks(context, to, source, blocks, target);
   }
   static Side side(shmem_ctx_t ctx, void* dest, const void*, const Strides* strides, int pe) {
-    return {dest, strides->bytes(), job_pe(ctx, pe)};
+    return {dest, strides->bytes(), tallied_pe(ctx, pe)};
   }
 };
 
@@ -188,7 +193,7 @@ struct GetStrided {
     router.get_blocks(context, dest, from, blocks, target);
   }
   static Side side(shmem_ctx_t ctx, void*, const void* source, const Strides* strides, int pe) {
-    return {source, strides->bytes(), job_pe(ctx, pe)};
+    return {source, strides->bytes(), tallied_pe(ctx, pe)};
   }
 };
 
@@ -204,7 +209,7 @@ template <Mode mode>
 void put_unmapped(Name name, shmem_ctx_t ctx, void* dest, const void* source, std::size_t size,
                   int pe) noexcept {
   if (runtime::unobserved != nullptr) return routed<Put<mode>>(name, ctx, dest, source, size, pe);
-  const Side side{dest, size, job_pe(ctx, pe)};
+  const Side side{dest, size, tallied_pe(ctx, pe)};
   if (std::byte* const mapped = tallied_memory(side, source); mapped != nullptr && size != 0) {
     if (const Tally tally{name, side.pe, size, false}) [[likely]]
       return shm::copy(mapped, source, size);
@@ -216,7 +221,7 @@ template <Mode mode>
 void get_unmapped(Name name, shmem_ctx_t ctx, void* dest, const void* source, std::size_t size,
                   int pe) noexcept {
   if (runtime::unobserved != nullptr) return routed<Get<mode>>(name, ctx, dest, source, size, pe);
-  const Side side{source, size, job_pe(ctx, pe)};
+  const Side side{source, size, tallied_pe(ctx, pe)};
   const std::byte* const mapped = tallied_memory(side, dest);
   if (mapped != nullptr && size != 0 && (mode != Mode::blocking || !is_poll_due())) [[likely]] {
     if (const Tally tally{name, side.pe, size, false}) [[likely]] {
@@ -230,7 +235,7 @@ void get_unmapped(Name name, shmem_ctx_t ctx, void* dest, const void* source, st
 template <typename Word>
 void put_word_unmapped(Name name, shmem_ctx_t ctx, void* dest, Word value, int pe) noexcept {
   if (runtime::unobserved != nullptr) return routed<PutWord>(name, ctx, dest, value, pe);
-  const Side side{dest, sizeof value, job_pe(ctx, pe)};
+  const Side side{dest, sizeof value, tallied_pe(ctx, pe)};
   if (std::byte* const mapped = tallied_memory(side)) [[likely]] {
     if (const Tally tally{name, OnNode<Word>{side.pe}}) [[likely]]
       return shm::copy_word<Word>(mapped, &value);
@@ -241,7 +246,7 @@ void put_word_unmapped(Name name, shmem_ctx_t ctx, void* dest, Word value, int p
 template <typename Word>
 Word get_word_unmapped(Name name, shmem_ctx_t ctx, const void* source, int pe) noexcept {
   if (runtime::unobserved != nullptr) return routed<GetWord<Word>>(name, ctx, source, pe);
-  const Side side{source, sizeof(Word), job_pe(ctx, pe)};
+  const Side side{source, sizeof(Word), tallied_pe(ctx, pe)};
   const std::byte* const mapped = tallied_memory(side);
   if (mapped != nullptr && !is_poll_due()) [[likely]] {
     if (const Tally tally{name, OnNode<Word>{side.pe}}) [[likely]] {
@@ -267,7 +272,7 @@ std::uint64_t fetch_unmapped(Call call, shmem_ctx_t ctx, const void* dest, const
 
 void put_signal(Call call, shmem_ctx_t ctx, const SignalledPut& put, int pe) noexcept {
   if (runtime::unobserved != nullptr) return routed<PutSignal>(call.name, ctx, &put, pe);
-  const int target = job_pe(ctx, pe);
+  const int target = tallied_pe(ctx, pe);
   std::byte* const mapped = tallied_memory({put.dest, put.size, target}, put.source);
   auto* const flag =
       as_aligned<std::uint64_t>(tallied_memory({put.flag, sizeof *put.flag, target}));

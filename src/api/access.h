@@ -84,8 +84,7 @@ using ResultOf = std::conditional_t<std::is_floating_point_v<T>, T, WordOf<T>>;
 
 // The job's number for the PE, or one that is out of range.
 [[gnu::always_inline]] inline int job_pe(shmem_ctx_t ctx, int pe) {
-  if (ctx == SHMEM_CTX_DEFAULT) [[likely]]
-    return pe;
+  if (ctx == SHMEM_CTX_DEFAULT) return pe;
   const auto* const context = reinterpret_cast<const runtime::UserContext*>(ctx);
   return context != nullptr && context->pes.has_rank(pe) ? context->pes[pe] : -1;
 }

@@ -26,7 +26,7 @@ template <AtomicOp op, typename Word>
 template <AtomicOp op, typename Word>
 [[gnu::noinline]] void update_slowly(Name name, shmem_ctx_t ctx, void* dest, Word value, int pe) {
   if (tally_path.pes != 0) {
-    const Side side{dest, sizeof value, job_pe(ctx, pe)};
+    const Side side{dest, sizeof value, tallied_pe(ctx, pe)};
     if (Word* const word = as_aligned<Word>(tallied_memory(side))) [[likely]] {
       if (const Tally tally{name, OnNode<Word>{side.pe}}) [[likely]]
         return apply<op>(word, value);
@@ -54,7 +54,7 @@ template <AtomicOp op, typename Result, typename Word>
 [[gnu::noinline]] Result fetch_word_slowly(Name name, shmem_ctx_t ctx, const void* dest,
                                            Word expected, Word value, int pe) {
   if (tally_path.pes != 0) {
-    const Side side{dest, sizeof value, job_pe(ctx, pe)};
+    const Side side{dest, sizeof value, tallied_pe(ctx, pe)};
     Word* const word = as_aligned<Word>(tallied_memory(side));
     if (word != nullptr && !is_poll_due()) [[likely]] {
       if (const Tally tally{name, OnNode<Word>{side.pe}}) [[likely]]
@@ -68,7 +68,7 @@ template <AtomicOp op, typename Word>
 [[gnu::noinline]] void fetch_nbi_slowly(Call call, shmem_ctx_t ctx, void* result, const void* dest,
                                         Word value, int pe, Word expected) {
   if (tally_path.pes != 0) {
-    const Side side{dest, sizeof value, job_pe(ctx, pe)};
+    const Side side{dest, sizeof value, tallied_pe(ctx, pe)};
     Word* const word = as_aligned<Word>(tallied_memory(side, result));
     if (word != nullptr && !is_poll_due()) [[likely]] {
       if (const Tally tally{call, OnNode<Word>{side.pe}}) [[likely]]

@@ -18,6 +18,12 @@ struct Side {
   int pe;  // The job's number.
 };
 
+// job_pe, with the default context's way laid out straight.
+[[gnu::always_inline]] inline int tallied_pe(shmem_ctx_t ctx, int pe) {
+  return __builtin_expect(static_cast<long>(ctx == SHMEM_CTX_DEFAULT), 1) != 0 ? pe
+                                                                               : job_pe(ctx, pe);
+}
+
 // Null unless a profile may count a call here that needs no local buffer.
 [[gnu::always_inline]] inline std::byte* tallied_memory(const Side& side) {
   return fast_path.find(side.address, side.size, side.pe, tally_path.pes);
