@@ -15,9 +15,10 @@ include tests/weak_memory/local.mk
 EXTRA_DIST += tests/run.py tests/lab/hosts tests/lab/slurm tests/lab/softroce tests/lab/two-guests
 
 # Tests use Twill as a user would: installed. Every folder is named, because configure may have
-# been given any of them.
+# been given any of them. `all` would start a second make, which races with this one for the library
+# when a target needs a test program too.
 stage = $(abs_builddir)/stage
-stage-install: all
+stage-install: $(BUILT_SOURCES) all-am
 	$(AM_V_at)rm -rf '$(stage)'
 	$(AM_V_GEN)$(MAKE) $(AM_MAKEFLAGS) install DESTDIR= prefix='$(stage)' exec_prefix='$(stage)' \
 	  bindir='$(stage)/bin' libexecdir='$(stage)/libexec' libdir='$(stage)/lib' \

@@ -1,4 +1,4 @@
-"""configure's flags for libfabric, hwloc and Fortran."""
+"""configure's flags for libfabric, hwloc and Fortran, and the Makefile that it writes."""
 
 import re
 import tempfile
@@ -60,6 +60,12 @@ class Configure(unittest.TestCase):
         result = self.configure("--enable-fortran", "FC=false")
         self.assertNotEqual(result.returncode, 0)
         self.assertIn("Install gfortran, or name one with FC=", result.stderr)
+
+    def test_one_make_builds_a_test_program_and_the_installation(self):
+        self.configure().check()
+        plan = support.run(["make", "-n", "MAKE=:", "check-large"], cwd=self.build).check().stdout
+        self.assertIn("-o launcher/oshrun ", plan)
+        self.assertNotIn("all-am", plan)
 
     def test_what_is_asked_for_and_absent_stops_it(self):
         for flag, cause in [
