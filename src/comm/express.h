@@ -104,7 +104,7 @@ class Express {
   static constexpr std::uintptr_t after_quiet = 1;
 
   struct Leaving {
-    ~Leaving() { lock.leave_alone(); }
+    [[gnu::always_inline]] ~Leaving() { lock.leave_alone(); }
     net::WorkerLock& lock;
   };
 

@@ -122,6 +122,8 @@ class Endpoint {
   // Makes progress. Returns the completions, or -1 when take_failure has something to tell.
   int poll(std::span<Completion> completions) {
     const ssize_t count = calls_.poll(queue_.get(), completions.data(), completions.size());
+    // A caller that asks for one then needs no second comparison.
+    if (count > std::ssize(completions)) __builtin_unreachable();
     if (count > 0) return static_cast<int>(count);
     return count == -EAGAIN || count == -EINTR || count == 0 ? 0 : -1;
   }

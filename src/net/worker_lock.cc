@@ -18,7 +18,7 @@ WorkerLock::WorkerLock(bool many_threads)
                                                                                         : shared) {}
 
 void WorkerLock::lock_slowly() {
-  inside_.store(false, std::memory_order_release);
+  if (!is_owner()) admit_any_thread();
   if (!mutex_.try_lock()) {
     if (!has(claimed)) ++waits_;
     ++contenders_;
@@ -26,6 +26,7 @@ void WorkerLock::lock_slowly() {
     --contenders_;
   }
   enter();
+  note_held(true);
 }
 
 bool WorkerLock::try_lock() {
@@ -54,9 +55,8 @@ void WorkerLock::admit_any_thread() {
   const std::lock_guard lock(mutex_);
   obstacles_ |= shared;
   membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
-  // The holder may be this thread, if it exits from a signal handler.
-  const Clock::time_point deadline = now() + std::chrono::seconds(2);
-  while (inside_ && now() < deadline) yield_core();
+  // The owner would wait for itself if it exits from a signal handler.
+  while (!is_owner() && inside_) yield_core();
 }
 
 bool WorkerLock::claim(const WakeUps& claimant) {

@@ -1,10 +1,11 @@
 // Shares a worker between the program's threads and its progress thread.
 //
-// Below SHMEM_THREAD_MULTIPLE the program takes the lock with plain loads and stores. The progress
-// thread pays for both sides: it claims the worker with a barrier that the kernel runs on all
-// threads.
+// Below SHMEM_THREAD_MULTIPLE its owner, the thread that made it, takes the lock with plain loads
+// and stores. The progress thread pays for both sides: it claims the worker with a barrier that the
+// kernel runs on all threads. Any other thread turns the lock into a mutex for good, whatever the
+// thread level: it may be running exit handlers while the owner is in a call.
 //
-// Invariant: while there is an obstacle, nobody gets in but through the mutex.
+// Invariant: only the owner gets in without the mutex, and only while there is no obstacle.
 #pragma once
 
 #include <atomic>
@@ -21,11 +22,8 @@ class TWILL_CAPABILITY WorkerLock {
   explicit WorkerLock(bool many_threads);
 
   void lock() {
-    inside_.store(true, std::memory_order_relaxed);
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    if (obstacles_.load(std::memory_order_acquire) != 0) [[unlikely]]
+    if (!enter_alone()) [[unlikely]]
       lock_slowly();
-    note_held(true);
     set_memo(0);
   }
 
@@ -39,6 +37,8 @@ class TWILL_CAPABILITY WorkerLock {
 
   // A way in that is open only while no other thread may use the worker, and its way out.
   bool enter_alone() {
+    if (!is_owner()) [[unlikely]]
+      return false;
     inside_.store(true, std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);
     if (obstacles_.load(std::memory_order_acquire) != 0) [[unlikely]] {
@@ -80,6 +80,9 @@ class TWILL_CAPABILITY WorkerLock {
   static constexpr unsigned claimed = 1;
   static constexpr unsigned shared = 2;
 
+  // One instruction, where pthread_self is a call.
+  static const void* this_thread() { return __builtin_thread_pointer(); }
+  bool is_owner() const { return this_thread() == owner_; }
   bool has(unsigned obstacle) const {
     return (obstacles_.load(std::memory_order_relaxed) & obstacle) != 0;
   }
@@ -92,6 +95,7 @@ class TWILL_CAPABILITY WorkerLock {
   void lock_slowly();
   void enter();
 
+  const void* const owner_ = this_thread();
   std::atomic<unsigned> obstacles_;
   std::atomic<bool> inside_{false};
   std::atomic<std::uintptr_t> memo_{0};

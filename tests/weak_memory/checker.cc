@@ -29,6 +29,15 @@ namespace {
 
 const Scenario* current_scenario = nullptr;
 Weakening current_weakening = Weakening::none;
+std::vector<std::vector<std::byte>> first_bytes;  // Of each range of atomics.
+
+// A range may be a whole object, whose plain members a run changes in place.
+void restore_first_bytes() {
+  for (std::size_t index = 0; index < first_bytes.size(); ++index) {
+    std::ranges::copy(first_bytes[index],
+                      const_cast<std::byte*>(current_scenario->atomics[index].data()));
+  }
+}
 
 bool lies_in(const std::vector<std::span<const std::byte>>& ranges, const void* address) {
   return std::any_of(ranges.begin(), ranges.end(), [address](std::span<const std::byte> range) {
@@ -66,6 +75,7 @@ Cells* cells = nullptr;
 template <int thread_count>
 struct Suite : rl::test_suite<Suite<thread_count>, thread_count> {
   void before() {
+    restore_first_bytes();
     cells = &own_cells;
     for (auto& cell : cells->atomics.objects) cell.store(0, rl::mo_relaxed, $);
     for (auto& cell : cells->data.objects) cell($) = 0;
@@ -100,6 +110,8 @@ rl::memory_order weakened(std::memory_order order, bool loads, bool stores) {
 std::optional<std::string> find_fault(const Scenario& scenario, Weakening weakening) {
   current_scenario = &scenario;
   current_weakening = weakening;
+  first_bytes.clear();
+  for (const auto range : scenario.atomics) first_bytes.emplace_back(range.begin(), range.end());
   // Every run with up to two pre-emptions, and then random ones with any number and older values.
   for (const rl::scheduler_type_e search : {rl::sched_bound, rl::sched_random}) {
     if (search == rl::sched_bound && scenario.is_too_long_to_exhaust) continue;
@@ -113,6 +125,7 @@ std::optional<std::string> find_fault(const Scenario& scenario, Weakening weaken
     parameters.progress_stream = &progress;
     const bool holds = scenario.threads.size() == 2 ? rl::simulate<Suite<2>>(parameters)
                                                     : rl::simulate<Suite<3>>(parameters);
+    restore_first_bytes();
     if (!holds) return history.str().c_str();
   }
   return std::nullopt;
@@ -121,6 +134,11 @@ std::optional<std::string> find_fault(const Scenario& scenario, Weakening weaken
 void require(bool condition) { RL_ASSERT(condition); }
 
 void yield() { rl::yield(1, $); }
+
+const void* thread_pointer() {
+  return rl::is_ctx() && rl::thread_index() != 0 ? &current_scenario->threads[rl::thread_index()]
+                                                 : nullptr;
+}
 
 bool is_modelled(const void* address) {
   return rl::is_ctx() && lies_in(current_scenario->atomics, address);

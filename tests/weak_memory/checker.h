@@ -31,6 +31,8 @@ std::optional<std::string> find_fault(const Scenario& scenario, Weakening weaken
 // The rest is for the scenario's threads.
 void require(bool condition);
 void yield();
+// In place of the thread pointer. The first thread shares its own with the code that sets up.
+const void* thread_pointer();
 
 enum class Change : std::uint8_t { swap, add, bit_and, bit_or, bit_xor };
 

@@ -119,3 +119,8 @@ Word modelled_load(const Word* word, int order) {
 #define __atomic_load_n modelled_load
 #include "base/expected_race.h"
 #undef __atomic_load_n
+
+// The checker's threads are all one to the system.
+#include "base/clock.h"
+#define yield_core checker::yield
+#define __builtin_thread_pointer checker::thread_pointer

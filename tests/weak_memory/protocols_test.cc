@@ -311,6 +311,13 @@ TEST_F(WorkerLocks, BetweenTheProgramAndItsProgressThread) {
   check({Weakening::no_release, Weakening::no_acquire, Weakening::no_membarrier});
 }
 
+// As when a thread runs the exit handlers while the main one is in a call.
+TEST_F(WorkerLocks, WithAThreadThatTheLevelDidNotAnnounce) {
+  net::WorkerLock lock(false);
+  share(lock, 2, 2);
+  check({Weakening::no_release, Weakening::no_acquire, Weakening::no_membarrier});
+}
+
 TEST_F(WorkerLocks, AmongManyThreads) {
   net::WorkerLock lock(true);
   share(lock, 2, 1);

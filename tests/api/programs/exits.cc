@@ -16,12 +16,13 @@ long noise;
 std::string_view when;
 bool finalizes = false;
 bool stays_in_main = false;
+int last_gets = 1;
 
 // PE 0 is late, so the others must serve it from their own handlers or from beyond them.
 void last_calls() {
   if (shmem_my_pe() == 0) {
     usleep(50000);
-    REQUIRE(shmem_long_g(&answer, 1) == 42);
+    for (int i = 0; i < last_gets; ++i) REQUIRE(shmem_long_g(&answer, 1) == 42);
     REQUIRE(shmem_long_atomic_fetch_inc(&flag, 1) == 0);
   }
   if (finalizes) shmem_finalize();
@@ -61,6 +62,8 @@ int main(int argc, char** argv) {
   when = argv[1];
   const std::string_view who = argv[2];
   finalizes = std::string_view(argv[3]) == "finalize";
+  // Enough for some to meet the other thread's calls.
+  if (who == "calling_thread") last_gets = 1000;
   if (when == "handler_before") atexit(in_handler);
   shmem_init();
   if (when == "handler_after") atexit(in_handler);
