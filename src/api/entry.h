@@ -107,7 +107,9 @@ inline runtime::UserContext& user_context(shmem_ctx_t ctx) {
 }
 
 inline comm::Context& context_of(runtime::Runtime& runtime, shmem_ctx_t ctx) {
-  return ctx == SHMEM_CTX_DEFAULT ? runtime.default_context() : user_context(ctx);
+  if (ctx == SHMEM_CTX_DEFAULT) [[likely]]
+    return runtime.default_context();
+  return user_context(ctx);
 }
 
 // The job's number for a PE of the context's team.

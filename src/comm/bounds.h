@@ -31,9 +31,9 @@ class Bounds {
   [[gnu::always_inline]] Location locate(const void* address, std::size_t size,
                                          Access access) const {
     std::size_t offset = 0;
-    if (contains(SegmentId::heap, address, size, offset) &&
-        allocators_[index_of(SegmentId::heap)] == nullptr) {
-      return {SegmentId::heap, offset};
+    if (contains(SegmentId::heap, address, size, offset)) [[likely]] {
+      if (allocators_[index_of(SegmentId::heap)] == nullptr) [[likely]]
+        return {SegmentId::heap, offset};
     }
     if (contains(SegmentId::globals, address, size, offset)) return {SegmentId::globals, offset};
     return Location::unpack(examine(address, size, access).packed());

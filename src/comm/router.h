@@ -157,7 +157,9 @@ class Router {
  private:
   bool on_device(Location at, const void* local) const {
     DevicePath* const path = device();
-    return path != nullptr && (at.on_device() || (local != nullptr && path->is_device(local)));
+    if (path == nullptr) [[likely]]
+      return false;
+    return at.on_device() || (local != nullptr && path->is_device(local));
   }
   void atomic_with_device(Context& context, Location at, const Atomic& atomic, void* result, int pe,
                           Mode mode) const;
