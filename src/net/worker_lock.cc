@@ -26,7 +26,6 @@ void WorkerLock::lock_slowly() {
     --contenders_;
   }
   enter();
-  note_held(true);
 }
 
 bool WorkerLock::try_lock() {
@@ -36,7 +35,6 @@ bool WorkerLock::try_lock() {
   }
   if (is_contended() || !mutex_.try_lock()) return false;
   enter();
-  note_held(true);
   return true;
 }
 
@@ -48,6 +46,7 @@ void WorkerLock::enter() {
   }
   holds_mutex_ = has(shared);
   if (!holds_mutex_) mutex_.unlock();
+  note_held(true);
 }
 
 void WorkerLock::admit_any_thread() {
