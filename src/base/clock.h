@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include <chrono>
+#include <ctime>
 
 namespace twill {
 
@@ -20,6 +21,13 @@ inline constinit Scheduler* simulated_scheduler = nullptr;
 
 inline Clock::time_point now() {
   return simulated_scheduler == nullptr ? Clock::now() : simulated_scheduler->now();
+}
+
+// What a thread or the process has used, by one of the kernel's CPU clocks.
+inline std::chrono::nanoseconds cpu_time(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
 inline void yield_core() {

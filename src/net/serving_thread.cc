@@ -9,6 +9,7 @@
 #include <mutex>
 #include <set>
 
+#include "base/clock.h"
 #include "base/signals.h"
 #include "base/thread_sanitizer.h"
 #include "net/failure.h"
@@ -36,12 +37,6 @@ void ask_to_run_promptly() {
   prctl(PR_SET_TIMERSLACK, 5000);
 }
 
-std::chrono::nanoseconds read(clockid_t clock) {
-  timespec time{};
-  clock_gettime(clock, &time);
-  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
-}
-
 struct Clocks {
   std::mutex mutex;
   std::set<clockid_t> running;
@@ -66,7 +61,7 @@ class Counted {
   ~Counted() {
     const std::lock_guard lock(clocks().mutex);
     clocks().running.erase(clock_);
-    clocks().of_ended += read(clock_);
+    clocks().of_ended += cpu_time(clock_);
   }
 
  private:
@@ -78,7 +73,7 @@ class Counted {
 std::chrono::nanoseconds serving_time() {
   const std::lock_guard lock(clocks().mutex);
   std::chrono::nanoseconds total = clocks().of_ended;
-  for (const clockid_t clock : clocks().running) total += read(clock);
+  for (const clockid_t clock : clocks().running) total += cpu_time(clock);
   return total;
 }
 

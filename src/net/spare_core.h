@@ -2,7 +2,6 @@
 #pragma once
 
 #include <chrono>
-#include <ctime>
 #include <utility>
 
 #include "base/clock.h"
@@ -25,12 +24,6 @@ class SpareCore {
   bool is_spare() const { return is_spare_; }
 
  private:
-  static std::chrono::nanoseconds cpu_time(clockid_t clock) {
-    timespec time{};
-    clock_gettime(clock, &time);
-    return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
-  }
-
   bool is_spare_ = false;
   bool is_undisturbed_ = false;  // There has been a look, and the program has made no call since.
   Clock::time_point looked_at_;

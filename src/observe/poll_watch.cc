@@ -2,8 +2,7 @@
 
 #include <sys/resource.h>
 
-#include <ctime>
-
+#include "base/clock.h"
 #include "base/debuggers.h"
 #include "base/expected_race.h"
 #include "base/hash.h"
@@ -24,12 +23,6 @@ constexpr auto tick = 50ms;
 constexpr auto idle_gap = 1us;
 constexpr auto cost_of_switch = 50us;
 constexpr auto window = 100ms;
-
-nanoseconds cpu_time() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return std::chrono::seconds(time.tv_sec) + nanoseconds(time.tv_nsec);
-}
 
 long switches() {
   rusage usage{};
@@ -130,8 +123,8 @@ void PollWatch::stop() {
 void PollWatch::before() {
   if (!is_looking_ || streak.look != look_ || !streak.measured_since) return;
   // Most of a short gap is the reading of the clock.
-  const nanoseconds now = cpu_time();
-  streak.work += now - streak.left_at - idle_gap - 2 * (cpu_time() - now);
+  const nanoseconds now = cpu_time(CLOCK_THREAD_CPUTIME_ID);
+  streak.work += now - streak.left_at - idle_gap - 2 * (cpu_time(CLOCK_THREAD_CPUTIME_ID) - now);
 }
 
 void PollWatch::after(const Operation& operation, bool is_met) {
@@ -152,7 +145,7 @@ void PollWatch::after(const Operation& operation, bool is_met) {
   runtime::Census& census = *runtime::census;
   if (streak.repeats > 0 && census.wants_this_thread())
     census.note_this_thread(describe(operation));
-  if (streak.measured_since) streak.left_at = cpu_time();
+  if (streak.measured_since) streak.left_at = cpu_time(CLOCK_THREAD_CPUTIME_ID);
 }
 
 void PollWatch::note_progress() {

@@ -4,6 +4,7 @@
 #include <unwind.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <utility>
@@ -22,6 +23,24 @@ bool is_in_library(const Dl_info& info) {
 bool is_library_code(const void* code) {
   Dl_info info{};
   return dladdr(code, &info) != 0 && is_in_library(info);
+}
+
+// The innermost return address that `is_wanted` takes, or null.
+template <typename IsWanted>
+const void* first_frame(IsWanted is_wanted) {
+  struct Walk {
+    IsWanted is_wanted;
+    const void* found;
+  } walk{is_wanted, nullptr};
+  const auto step = [](_Unwind_Context* frame, void* state) {
+    Walk& so_far = *static_cast<Walk*>(state);
+    const auto* const address = reinterpret_cast<const void*>(_Unwind_GetIP(frame));
+    if (!so_far.is_wanted(address)) return _URC_NO_REASON;
+    so_far.found = address;
+    return _URC_END_OF_STACK;
+  };
+  _Unwind_Backtrace(step, &walk);
+  return walk.found;
 }
 
 }  // namespace
@@ -84,33 +103,13 @@ bool is_wrapper(const void* code) {
   return entry->second;
 }
 
-const void* caller_beyond_wrappers() {
-  const void* caller = nullptr;
-  const auto step = [](_Unwind_Context* frame, void* found) {
-    const auto* const address = reinterpret_cast<const void*>(_Unwind_GetIP(frame));
-    if (is_wrapper(address)) return _URC_NO_REASON;
-    *static_cast<const void**>(found) = address;
-    return _URC_END_OF_STACK;
-  };
-  _Unwind_Backtrace(step, static_cast<void*>(&caller));
-  return caller;
-}
+const void* caller_beyond_wrappers() { return first_frame(std::not_fn(is_wrapper)); }
 
 const void* caller_beyond(const void* return_address) {
-  struct Walk {
-    const void* inner;
-    const void* latest = nullptr;
-    const void* caller = nullptr;
-  } walk{return_address};
-  const auto step = [](_Unwind_Context* frame, void* state) {
-    auto& [inner, latest, caller] = *static_cast<Walk*>(state);
-    if (std::exchange(latest, reinterpret_cast<const void*>(_Unwind_GetIP(frame))) != inner)
-      return _URC_NO_REASON;
-    caller = latest;
-    return _URC_END_OF_STACK;
-  };
-  _Unwind_Backtrace(step, &walk);
-  return walk.caller;
+  return first_frame(
+      [return_address, inner = static_cast<const void*>(nullptr)](const void* address) mutable {
+        return std::exchange(inner, address) == return_address;
+      });
 }
 
 }  // namespace twill::observe
