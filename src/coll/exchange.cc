@@ -93,6 +93,7 @@ void Schedule::absorb_packet(std::size_t local, const Fold& fold) {
   ++group_.epoch_;
   if (group_.slots_ && (is_flat || !here.leads())) post(mine);
   if (scope == Scope::all) ++group_.rounds_;
+  if (!is_flat && agenda_ == nullptr) router().count_wait();
 
   result_.size = 0;
   const bool is_relayed = root_node && here.spans_nodes();

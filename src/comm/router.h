@@ -178,7 +178,7 @@ class Router {
     for (Waiter waiter; do_chores(), !done();) waiter.pause_after_poll(describe);
   }
 
-  // For each of the program's waits on its own memory.
+  // For each of the program's waits on its own memory or in a collective.
   void count_wait() const {
     if (workers() != nullptr) workers()->shared().count_wait();
   }

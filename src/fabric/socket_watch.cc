@@ -1,5 +1,6 @@
 #include "fabric/socket_watch.h"
 
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <sys/epoll.h>
 
@@ -8,6 +9,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
+#include <utility>
 
 namespace twill::fabric {
 
@@ -27,15 +29,33 @@ bool SocketWatch::is_providers(int socket) const {
   return pe_at_end(getsockname) == my_pe_ || (far != my_pe_ && far != by_pe_.size());
 }
 
-void SocketWatch::refresh() {
-  if (by_pe_.empty()) return;
-  if (!set_) set_.reset(epoll_create1(EPOLL_CLOEXEC));
+// A search takes as long as ten messages. A new socket takes the lowest free number, so it can wait
+// until that changes, or for a while in case another file was closed meanwhile.
+bool SocketWatch::search() {
+  constexpr std::chrono::milliseconds longest_pause(100);
+  const int lowest_free = UniqueFd(fcntl(set_.get(), F_DUPFD_CLOEXEC, 0)).get();
+  if (std::exchange(lowest_free_, lowest_free) == lowest_free &&
+      now() - searched_at_ < longest_pause)
+    return false;
+  searched_at_ = now();
+  sockets_.clear();
   std::error_code error;
   for (std::filesystem::directory_iterator file("/proc/self/fd", error), end; !error && file != end;
        file.increment(error)) {
     const auto socket = static_cast<int>(std::strtol(file->path().filename().c_str(), nullptr, 10));
+    if (is_providers(socket)) sockets_.push_back(socket);
+  }
+  return true;
+}
+
+void SocketWatch::refresh() {
+  if (by_pe_.empty()) return;
+  const bool is_new = !set_;
+  if (is_new) set_.reset(epoll_create1(EPOLL_CLOEXEC));
+  if (!search() && !is_new) return;
+  for (const int socket : sockets_) {
     epoll_event changes{EPOLLIN | EPOLLOUT | EPOLLET, {}};
-    if (is_providers(socket)) epoll_ctl(set_.get(), EPOLL_CTL_ADD, socket, &changes);
+    epoll_ctl(set_.get(), EPOLL_CTL_ADD, socket, &changes);
   }
 }
 

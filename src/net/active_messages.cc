@@ -52,7 +52,8 @@ ActiveMessages::ActiveMessages(const WorkerParts& parts, WorkerId me, MessageHan
     post_receive(parts.operations.take(Operation::Kind::receive, nullptr, parts.buffers.take()));
 }
 
-void ActiveMessages::send(Peer& peer, std::span<std::byte> message, MessageKind kind, Ack ack) {
+[[gnu::flatten]] void ActiveMessages::send(Peer& peer, std::span<std::byte> message,
+                                           MessageKind kind, Ack ack) {
   assert(message.size() >= sizeof(Header) && message.size() <= parts_.buffers.size());
   MessageStream& stream = peer.messages;
   Header header{parts_.network.secret(),
@@ -220,6 +221,7 @@ void ActiveMessages::serve_direct_atomic(Peer& source, std::span<const std::byte
           ? apply_direct_atomic(message.subspan(sizeof(Header)), parts_.network.batch_targets())
           : std::nullopt;
   if (!old) refuse(message.size());
+  ++parts_.counters[Counter::answers];
   source.messages.direct_reply_ = DirectReply::of(*old);
   if (!transmit_direct_reply(source)) mark_stuck(source);
 }
@@ -259,8 +261,8 @@ bool ActiveMessages::read_ring(Peer& peer) {
   return any;
 }
 
-void ActiveMessages::accept(Peer& source, const Header& header,
-                            std::span<const std::byte> message) {
+[[gnu::flatten]] void ActiveMessages::accept(Peer& source, const Header& header,
+                                             std::span<const std::byte> message) {
   ++parts_.counters[Counter::messages_received];
   source.life.hear();
   if (header.order == source.messages.next_in_ && deliver(source, message)) return;

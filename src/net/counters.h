@@ -20,6 +20,7 @@
   row(writes)                /* Direct writes, and batches that fetch nothing. */    \
   row(reads)                 /* Direct reads, and batches that fetch. */             \
   row(applied_batches)       /* Batches from peers, without their pings. */          \
+  row(answers)               /* Replies with data that a peer fetched. */            \
   row(copied_bytes)          /* Bytes of direct transfers that the pool carried. */  \
   row(registered_bytes)      /* Bytes that were registered for one transfer. */      \
   row(refused_registrations) /* Transfers that fell back to the pool. */             \

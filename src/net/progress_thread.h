@@ -5,6 +5,7 @@
 #include <atomic>
 #include <thread>
 
+#include "fabric/socket_watch.h"
 #include "net/shift_limit.h"
 #include "net/worker.h"
 
@@ -36,7 +37,7 @@ class ProgressThread {
   Worker& worker_;
   WakeUps wake_ups_;
   ShiftLimit shift_limit_;
-  std::vector<std::span<const std::byte>> socket_addresses_;  // By PE, if it may watch sockets.
+  fabric::SocketWatch sockets_;
   std::atomic<bool> watches_sockets_{true};
   std::atomic<bool> stopping_{false};
   std::thread thread_;

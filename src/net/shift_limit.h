@@ -1,8 +1,9 @@
-// When a progress thread leaves the traffic to the program again.
+// When a progress thread leaves the traffic to the program.
 //
-// A program that waits for flags in the library picks up its data there, at less cost than a thread
-// on its core. One that also spins on its own memory then stalls until the thread is back. So a
-// thread that is soon needed again stays twice as long.
+// A program that waits for flags or collectives in the library picks up its data there, at less
+// cost than a thread on its core. One that also spins on its own memory then stalls until the
+// thread is back. So a thread that is soon needed again stays twice as long. A PE that fetches, or
+// is fetched from, is likely to keep a peer waiting whenever it computes.
 #pragma once
 
 #include <algorithm>
@@ -14,6 +15,15 @@ namespace twill::net {
 // Each call takes the program's count of such waits.
 class ShiftLimit {
  public:
+  void note_look(unsigned waits, unsigned fetches) {
+    constexpr unsigned looks_remembered = 4;
+    if (patience_ != 0) --patience_;
+    if (std::exchange(waits_at_look_, waits) != waits) patience_ = looks_remembered;
+    if (std::exchange(fetches_, fetches) != fetches) patience_ = 0;
+  }
+  // Whether a shift should begin only after a whole interval with no poll.
+  bool is_patient() const { return patience_ != 0; }
+
   void begin_shift(unsigned waits) {
     // Being away saves about a twentieth of a stall for each wait.
     constexpr unsigned soon = 32;
@@ -30,6 +40,9 @@ class ShiftLimit {
   }
 
  private:
+  unsigned patience_ = 0;
+  unsigned waits_at_look_ = 0;
+  unsigned fetches_ = 0;
   unsigned allowed_ = 1;
   unsigned needed_at_ = 0;
   std::optional<unsigned> left_at_;

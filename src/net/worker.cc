@@ -239,6 +239,7 @@ Worker::Outcome Worker::handle(Peer& source, MessageKind kind, std::span<const s
     ItemDelivery::From items(items_, source);
     const auto results =
         apply_batch(body, network_.batch_targets(), network_.device_server(), &items, reply);
+    if (results.value_or(0) != 0) ++counters_[Counter::answers];
     return {results ? Verdict::accepted : Verdict::malformed, results.value_or(0)};
   }
   if (kind == MessageKind::nudge) return last_nudge_ = now(), Outcome{Verdict::accepted};
@@ -286,6 +287,13 @@ bool Worker::is_target_of_transfers() const {
           (is_shared_ && markers_.is_landing({0, UINT64_MAX})));
 }
 
+bool Worker::is_amid_transfer() const {
+  lock_.assert_held();
+  return network_.protocols().needs_target() &&
+         (operations_.in_use() > messages_.receive_buffers() ||
+          (is_shared_ && markers_.is_landing({0, UINT64_MAX})));
+}
+
 void Worker::tick() {
   constexpr std::chrono::milliseconds active_for(50);
   tick_due_.store(false, std::memory_order_relaxed);
@@ -297,6 +305,8 @@ void Worker::tick() {
       endpoint_.operations_posted() + counters_[Counter::messages_received];
   if (std::exchange(traffic_at_tick_, traffic) != traffic || has_work()) last_traffic_ = last_tick_;
   is_active_.store(last_tick_ - last_traffic_ < active_for, std::memory_order_relaxed);
+  fetches_.store(static_cast<unsigned>(counters_[Counter::reads] + counters_[Counter::answers]),
+                 std::memory_order_relaxed);
   liveness_.audit(last_tick_);
 }
 

@@ -24,9 +24,12 @@ class Worker final : private MessageHandler, private Poller {
   const Network& network() const { return network_; }
   bool is_shared() const { return is_shared_; }
   unsigned polls() const { return polls_.load(std::memory_order_relaxed); }
-  // Of the program, for a value in its own memory. Threads may miss each other's counts.
+  // Of the program, for a value in its own memory or in a collective. Threads may miss each other's
+  // counts.
   unsigned waits() const { return waits_.load(std::memory_order_relaxed); }
   void count_wait() { waits_.store(waits() + 1, std::memory_order_relaxed); }
+  // Gets and fetching atomics, from here and served here, up to the last tick.
+  unsigned fetches() const { return fetches_.load(std::memory_order_relaxed); }
   // Whether it has had traffic lately, so that a thread that waits elsewhere should poll it too.
   bool is_active() const { return is_active_.load(std::memory_order_relaxed); }
   // The next poll sends the open batches and audits the peers.
@@ -121,6 +124,8 @@ class Worker final : private MessageHandler, private Poller {
   bool serve();
   // After that: whether peers have transfers under way here that need polls, as far as they tell.
   bool is_target_of_transfers() const;
+  // Whether a transfer that takes this CPU is part-way in or out.
+  bool is_amid_transfer() const;
   bool has_further_rails() const { return lock_.assert_held(), !rails_.empty(); }
   // Whether nothing has come since the last poll, so that the provider's descriptor will tell.
   bool prepare_to_sleep();
@@ -196,6 +201,7 @@ class Worker final : private MessageHandler, private Poller {
   WorkerLock lock_;
   std::atomic<unsigned> polls_{0};
   std::atomic<unsigned> waits_{0};
+  std::atomic<unsigned> fetches_{0};
   std::atomic<bool> tick_due_{false};
   ChoresDue chores_due_;
   std::atomic<bool> is_active_{false};

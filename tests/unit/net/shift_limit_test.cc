@@ -35,5 +35,19 @@ TEST(ShiftLimit, AThreadThatRepliesStays) {
   }
 }
 
+TEST(ShiftLimit, AProgramThatWaitsIsGivenTimeUnlessThereAreFetches) {
+  ShiftLimit limit;
+  const auto is_patient_after = [&](unsigned waits, unsigned fetches) {
+    limit.note_look(waits, fetches);
+    return limit.is_patient();
+  };
+  EXPECT_FALSE(is_patient_after(0, 0));
+  for (int look = 0; look < 4; ++look) EXPECT_TRUE(is_patient_after(1, 0));
+  EXPECT_FALSE(is_patient_after(1, 0));
+  EXPECT_TRUE(is_patient_after(2, 0));
+  EXPECT_FALSE(is_patient_after(3, 1));
+  EXPECT_TRUE(is_patient_after(4, 1));
+}
+
 }  // namespace
 }  // namespace twill::net
