@@ -105,7 +105,7 @@ def race(commands: list[list[str]], path: str, rounds: int) -> list[Row]:
 def show(row: Row) -> None:
     low, median, high = row.ratios
     print(
-        f"{row.path:9}{row.case.name:12}{row.case.size:8}{1e6 * row.seconds:14.3f}"
+        f"{row.path:9}{row.case.name:23}{row.case.size:8}{1e6 * row.seconds:14.3f}"
         f"{1e6 * row.mpi_seconds:12.3f}{row.mpi:5}{median:14.2f}{low:9.2f} to {high:.2f}",
         flush=True,
     )
@@ -183,7 +183,7 @@ def main() -> None:
             for program in arguments.names or PROGRAMS
         }
         print(
-            f"{'path':9}{'case':12}{'size':>8}{'OpenSHMEM us':>14}{'MPI us':>12}{'MPI':>5}"
+            f"{'path':9}{'case':23}{'size':>8}{'OpenSHMEM us':>14}{'MPI us':>12}{'MPI':>5}"
             f"{'times faster':>14}{'quartiles':>17}"
         )
         for path in dict.fromkeys(arguments.path or PATHS):

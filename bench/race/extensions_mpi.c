@@ -17,7 +17,7 @@ static void reduce_scatter(void) {
   MPI_Reduce_scatter_block(source, dest, (int)words, MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
 }
 
-static void swap_unequal(const long* blocks) {
+static void swap_unequal(long* to, const long* from) {
   int counts[MOST_PES];
   int starts[MOST_PES];
   int got[MOST_PES];
@@ -28,5 +28,5 @@ static void swap_unequal(const long* blocks) {
   }
   MPI_Alltoall(counts, 1, MPI_INT, got, 1, MPI_INT, MPI_COMM_WORLD);
   for (int pe = 0, next = 0; pe < pes; next += got[pe++]) places[pe] = next;
-  MPI_Alltoallv(blocks, counts, starts, MPI_LONG, dest, got, places, MPI_LONG, MPI_COMM_WORLD);
+  MPI_Alltoallv(from, counts, starts, MPI_LONG, to, got, places, MPI_LONG, MPI_COMM_WORLD);
 }

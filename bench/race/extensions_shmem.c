@@ -18,10 +18,10 @@ static void reduce_scatter(void) {
   shmemx_long_sum_reduce_scatter(SHMEM_TEAM_WORLD, dest, source, words);
 }
 
-static void swap_unequal(const long* blocks) {
+static void swap_unequal(long* to, const long* from) {
   size_t sizes[MOST_PES];
   size_t got[MOST_PES];
-  for (int pe = 0; pe < pes; ++pe) sizes[pe] = words * sizeof *blocks;
-  shmemx_alltoallvmem(SHMEM_TEAM_WORLD, dest, MOST_WORDS * (size_t)pes * sizeof *dest, got, blocks,
+  for (int pe = 0; pe < pes; ++pe) sizes[pe] = words * sizeof *from;
+  shmemx_alltoallvmem(SHMEM_TEAM_WORLD, to, MOST_WORDS * (size_t)pes * sizeof *to, got, from,
                       sizes);
 }

@@ -1,8 +1,8 @@
 // An alltoall of blocks whose sizes only their senders know.
 //
 // A first shuffle carries the short blocks, and a notice of each long one. Once all members have
-// agreed that they have room, receivers fetch the long blocks that are symmetric, and more shuffles
-// carry the rest.
+// agreed that they have room, the long blocks move straight from array to array if one end is
+// symmetric: all are put, or those that can be are fetched. More shuffles carry the rest.
 #include "coll/collectives.h"
 #include "coll/shuffle.h"
 #include "coll/steps.h"
@@ -21,9 +21,10 @@ static_assert(sizeof(Notice) <= Piece::unit);
 
 // The most of each that any member needs.
 struct Needs {
-  std::uint64_t more_room = 0;
-  std::uint64_t shuffles = 0;
-  std::uint64_t fetches = 0;
+  std::uint32_t more_room = 0;
+  std::uint32_t shuffles = 0;
+  std::uint32_t fetches = 0;
+  std::uint32_t private_dest = 0;  // For a long block.
 };
 
 class UnequalAlltoall {
@@ -47,17 +48,20 @@ class UnequalAlltoall {
     }
     if (end != 0 && end <= capacity && dest_.start == nullptr) comm::fail("dest is NULL");
     needs.more_room = end > capacity ? 1 : 0;
+    if (needs.more_room == 0 && !find_landings()) needs.private_dest = 1;
     schedule_.exchange(Scope::all, std::as_bytes(std::span(&needs, 1)),
-                       fold_for(ReduceOp::max, Scalar::uint64));
+                       fold_for(ReduceOp::max, Scalar::uint32));
     std::memcpy(static_cast<void*>(&needs), schedule_.result().data.data(), sizeof needs);
     if (needs.more_room != 0) return false;
 
-    densely(schedule_, [&] { fetch(); });
+    const bool puts = needs.private_dest == 0 &&
+                      (needs.shuffles != 0 || (needs.fetches != 0 && swaps_by_puts(schedule_)));
+    densely(schedule_, [&] { puts ? put() : fetch(); });
     store({group_.rank(), group_.rank(), 0, blocks_[me_].outgoing});
     arrived_.for_each([this](const Piece& piece) { store(piece); });
-    carry(needs.shuffles);
+    if (!puts) carry(needs.shuffles);
     schedule_.quiet();
-    if (needs.fetches != 0) schedule_.sync();
+    if (puts || needs.fetches != 0) schedule_.sync();
     return true;
   }
 
@@ -68,7 +72,10 @@ class UnequalAlltoall {
     Notice told{};
     std::size_t incoming = 0;
     std::size_t in_dest = 0;
+    bool is_long = false;  // The incoming one, as are the next two.
     std::uint64_t to_fetch = Notice::private_memory;
+    std::uint64_t landing = Notice::private_memory;
+    std::uint64_t to_put = Notice::private_memory;  // The outgoing one's landing.
   };
 
   std::size_t rank_after(std::size_t step) const { return (me_ + step) % blocks_.size(); }
@@ -93,11 +100,11 @@ class UnequalAlltoall {
     }
   }
 
-  std::uint64_t place_of(std::span<const std::byte> block) const {
+  std::uint64_t place_of(std::span<const std::byte> block, comm::Access access) const {
     const auto at = schedule_.router().node().segments().locate(block.data());
     // Each PE would read constants from its own copy.
     if (!at || at->segment == SegmentId::constants) return Notice::private_memory;
-    return group_.site().bounds.locate(block.data(), block.size(), comm::Access::read).packed();
+    return group_.site().bounds.locate(block.data(), block.size(), access).packed();
   }
 
   void announce(Needs& needs) {
@@ -113,12 +120,13 @@ class UnequalAlltoall {
         shuffle_.add({group_.rank(), rank, 0, host_source(schedule_, block.data(), block.size())});
         continue;
       }
-      blocks.told = {block.size(), place_of(block)};
+      blocks.told = {block.size(), place_of(block, comm::Access::read)};
       blocks.told.source == Notice::private_memory ? to_carry += block.size() : needs.fetches = 1;
       shuffle_.add(
           {group_.rank(), rank, Notice::offset, std::as_bytes(std::span(&blocks.told, 1))});
     }
-    needs.shuffles = (to_carry + shuffled_at_once - 1) / shuffled_at_once;
+    needs.shuffles =
+        static_cast<std::uint32_t>((to_carry + shuffled_at_once - 1) / shuffled_at_once);
     blocks_[me_].incoming = blocks_[me_].outgoing.size();
     shuffle_.deliver([this](const Piece& piece) {
       Blocks& blocks = blocks_.at(static_cast<std::size_t>(piece.from));
@@ -129,8 +137,38 @@ class UnequalAlltoall {
       Notice notice{};
       std::memcpy(&notice, piece.bytes.data(), std::min(piece.bytes.size(), sizeof notice));
       blocks.incoming = notice.size;
+      blocks.is_long = true;
       blocks.to_fetch = notice.source;
     });
+  }
+
+  // Returns whether all long blocks will land in symmetric memory.
+  bool find_landings() {
+    for (Blocks& blocks : blocks_) {
+      if (!blocks.is_long) continue;
+      blocks.landing =
+          place_of({dest_.start + blocks.in_dest, blocks.incoming}, comm::Access::write);
+      if (blocks.landing == Notice::private_memory) return false;
+    }
+    return true;
+  }
+
+  void put() {
+    for (std::size_t rank = 0; rank < blocks_.size(); ++rank) {
+      if (!blocks_[rank].is_long) continue;
+      shuffle_.add({group_.rank(), static_cast<int>(rank), 0,
+                    std::as_bytes(std::span(&blocks_[rank].landing, 1))});
+    }
+    shuffle_.deliver([this](const Piece& piece) {
+      std::memcpy(&blocks_.at(static_cast<std::size_t>(piece.from)).to_put, piece.bytes.data(),
+                  std::min(piece.bytes.size(), sizeof(Blocks::to_put)));
+    });
+    for (std::size_t step = 1; step < blocks_.size(); ++step) {
+      const Blocks& blocks = blocks_[rank_after(step)];
+      if (blocks.to_put == Notice::private_memory) continue;
+      put_across(schedule_, Location::unpack(blocks.to_put), blocks.outgoing.data(),
+                 blocks.outgoing.size(), group_.members()[static_cast<int>(rank_after(step))]);
+    }
   }
 
   void fetch() {

@@ -17,18 +17,13 @@ struct Reduction {
 // Each PE of the node combines one slice, for all of them or for the leader.
 [[gnu::flatten]] void fold_slice(Schedule& schedule, const Reduction& reduction, Location source) {
   alignas(64) std::array<std::byte, fold_block> total;
-  alignas(64) std::array<std::byte, fold_block> fetched;
   const Layout& layout = schedule.layout();
   const std::span<const int> locals = layout.locals;
   const Slice mine = slice_of({0, reduction.size}, layout.local_index, locals.size());
   for (std::size_t start = mine.start; start < mine.end; start += fold_block) {
     const std::size_t size = std::min(fold_block, mine.end - start);
-    const std::byte* sum = read(schedule, source + start, size, locals.front(), total.data());
-    for (const int pe : locals.subspan(1)) {
-      reduction.fold.apply(total.data(), sum,
-                           read(schedule, source + start, size, pe, fetched.data()), size);
-      sum = total.data();
-    }
+    const std::byte* const sum =
+        fold_on_node(schedule, reduction.fold, source + start, size, total.data());
     for (const int pe : layout.spans_nodes() ? locals.first(1) : locals) {
       schedule.router().put(schedule.group().context(), reduction.dest + start, sum, size, pe,
                             Mode::blocking);
@@ -80,18 +75,25 @@ class Halving {
     std::size_t round = 0;
     for (; std::size_t{1} << round < cube.size(); ++round) {
       const int partner = cube.pe_at(cube.position() ^ std::size_t{1} << round);
-      range = ranges[round] = slice_of(range, cube.position() >> round & 1, 2);
+      const std::size_t half = cube.position() >> round & 1;
+      const Slice given = slice_of(range, 1 - half, 2);
+      range = ranges[round] = slice_of(range, half, 2);
       // If no member had work to do before, all inputs are the source, and are known to be ready.
       const bool is_ready = round == 0 && cube.size() == schedule_.group().size();
-      if (!is_ready) schedule_.tell(partner, input.packed());
-      combine(range, std::exchange(input, dest_), partner, is_ready);
+      if (swaps_by_puts(schedule_)) {
+        swap_and_combine(range, given, input, partner, is_ready);
+      } else {
+        if (!is_ready) schedule_.tell(partner, input.packed());
+        combine(range, input, partner, is_ready);
+      }
+      input = dest_;
     }
     while (round-- > 0) {
       const int partner = cube.pe_at(cube.position() ^ std::size_t{1} << round);
-      deliver(ranges[round], partner);
+      deliver(ranges[round], dest_, partner);
       schedule_.hear(partner);
     }
-    if (cube.is_paired()) deliver({0, size_}, cube.mate());
+    if (cube.is_paired()) deliver({0, size_}, dest_, cube.mate());
     schedule_.release_sources();
   }
 
@@ -124,9 +126,42 @@ class Halving {
     if (dest_.on_device()) schedule_.copy(result, spare, piece.size());
   }
 
-  void deliver(Slice range, int partner) const {
-    const Location at = dest_ + range.start;
-    put_across(schedule_, at, address_of(schedule_, at), range.size(), partner);
+  // The same by puts. The partner's input lands in dest. If this PE's is there, each piece is moved
+  // aside before the message that lets the partner put it: the one behind the piece before.
+  void swap_and_combine(Slice kept, Slice given, Location input, int partner, bool is_ready) {
+    const bool in_place = input == dest_;
+    if (in_place && scratch_ == nullptr) scratch_ = schedule_.scratch(2 * piece_);
+    const auto piece_of = [this](Slice range, std::size_t index) {
+      const std::size_t start = std::min(range.start + index * piece_, range.end);
+      return Slice{start, std::min(start + piece_, range.end)};
+    };
+    const auto take_own = [&](std::size_t index) {
+      const Slice piece = piece_of(kept, index);
+      std::byte* const own = address_of(schedule_, input + piece.start);
+      std::byte* const place = in_place ? scratch_ + index % 2 * piece_ : own;
+      if (in_place) schedule_.copy(place, own, piece.size());
+      return place;
+    };
+    const std::byte* own = take_own(0);
+    if (in_place || !is_ready) {
+      schedule_.tell(partner);
+      schedule_.hear(partner);
+    }
+    for (std::size_t index = 0; index * piece_ < std::max(kept.size(), given.size()); ++index) {
+      const std::byte* const next = take_own(index + 1);
+      deliver(piece_of(given, index), input, partner);
+      schedule_.hear(partner);
+      const Slice piece = piece_of(kept, index);
+      schedule_.then([=, apply = fold_.apply, result = address_of(schedule_, dest_ + piece.start)] {
+        apply(result, own, result, piece.size());
+      });
+      own = next;
+    }
+  }
+
+  void deliver(Slice range, Location from, int partner) const {
+    put_across(schedule_, dest_ + range.start, address_of(schedule_, from + range.start),
+               range.size(), partner);
     schedule_.fence();
     schedule_.tell(partner);
   }

@@ -11,16 +11,8 @@ const std::byte* sum_on_node(Schedule& schedule, const Fold& fold, Location term
                              std::byte* sum) {
   const std::span<const int> locals = schedule.layout().locals;
   if (locals.size() == 1) return read(schedule, terms, size, locals.front(), sum);
-  alignas(64) std::array<std::byte, fold_block> fetched;
-  for (std::size_t start = 0; start < size; start += fold_block) {
-    const std::size_t block = std::min(fold_block, size - start);
-    const std::byte* held = read(schedule, terms + start, block, locals.front(), sum + start);
-    for (const int pe : locals.subspan(1)) {
-      fold.apply(sum + start, held, read(schedule, terms + start, block, pe, fetched.data()),
-                 block);
-      held = sum + start;
-    }
-  }
+  for (std::size_t start = 0; start < size; start += fold_block)
+    fold_on_node(schedule, fold, terms + start, std::min(fold_block, size - start), sum + start);
   return sum;
 }
 

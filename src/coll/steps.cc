@@ -88,7 +88,7 @@ void share_on_node(Schedule& schedule, Location dest, std::size_t size) {
 void put_across(Schedule& schedule, Location to, const std::byte* from, std::size_t size, int pe) {
   const comm::Router& router = schedule.router();
   std::size_t done = 0;
-  for (; size - done > fabric_piece && router.device() == nullptr; done += fabric_piece) {
+  for (; size - done > fabric_piece && router.crosses_fabric(to, from, pe); done += fabric_piece) {
     schedule.put(to + done, from + done, fabric_piece, pe, comm::Mode::blocking);
     schedule.then([&router] { router.poll_or_yield(); });
   }

@@ -66,6 +66,20 @@ inline const std::byte* read(Schedule& schedule, Location at, std::size_t size, 
   return buffer;
 }
 
+// Within a step: the fold of the node's members' terms, of at most a fold_block. That is where it
+// lies if there is one term, and else in `sum`.
+inline const std::byte* fold_on_node(Schedule& schedule, const Fold& fold, Location terms,
+                                     std::size_t size, std::byte* sum) {
+  alignas(64) std::array<std::byte, fold_block> fetched;
+  const std::span<const int> locals = schedule.layout().locals;
+  const std::byte* held = read(schedule, terms, size, locals.front(), sum);
+  for (const int pe : locals.subspan(1)) {
+    fold.apply(sum, held, read(schedule, terms, size, pe, fetched.data()), size);
+    held = sum;
+  }
+  return held;
+}
+
 // Whether steps in which every member reaches every other should keep to their gateways.
 inline bool is_routed(Schedule& schedule) {
   return schedule.layout().spans_nodes() && schedule.router().routes_among(schedule.group().size());
@@ -122,9 +136,17 @@ void broadcast_in_packets(Schedule& schedule, Scope scope, std::byte* dest, cons
 // Ends a collective whose result the node's leader has: the other members fetch it.
 void share_on_node(Schedule& schedule, Location dest, std::size_t size);
 
-// A nonblocking put to a member on another node, which is sending too.
+// Whether members that swap long data should put it rather than fetch it. All give one answer.
+inline bool swaps_by_puts(const Schedule& schedule) {
+  const comm::Router& router = schedule.router();
+  return schedule.layout().spans_nodes() && router.device() == nullptr &&
+         router.workers()->network().protocols().choose(net::Use::swap) ==
+             net::Protocol::pushed_data;
+}
+
+// A nonblocking put to a member which is sending too.
 void put_across(Schedule& schedule, Location to, const std::byte* from, std::size_t size, int pe);
-// The same for a get, from any member.
+// The same for a get.
 void get_across(Schedule& schedule, std::byte* to, Location from, std::size_t size, int pe);
 
 // Part `index` of `parts`, cut on cache lines.

@@ -50,6 +50,8 @@ enum class Protocol : std::uint8_t {
   overflow_write,
   injected_message,
   sent_message,
+  pushed_data,
+  fetched_data,
   in_place,
   copied_buffer,
   registered_buffer,
@@ -73,6 +75,7 @@ enum class Use : std::uint8_t {
   quiet,
   message,
   collective,
+  swap,
   local_buffer,
   close,
 };

@@ -37,6 +37,8 @@ std::set<std::size_t> sizes_for(Use use, std::size_t least, std::size_t most) {
     case Use::local_buffer:
       least = std::max(least, shortest_packet + 1);
       break;
+    // A swap is made of the other rows' puts or gets.
+    case Use::swap:
     case Use::device_put:
       return {};
     default:

@@ -57,6 +57,27 @@ TEST(CollectiveUnequalBlocks, ArriveFromAnyMemoryOnEveryTeam) {
   });
 }
 
+TEST(CollectiveUnequalBlocks, LandWhereverEachReceiverSays) {
+  const Longs array(most_per_pe * as_size(n_pes()) + as_size(n_pes()));
+  const Group world = group_of(SHMEM_TEAM_WORLD);
+  const Traffic traffic(world, 1);
+  const std::vector<long> source(traffic.sent.begin(), traffic.sent.end());
+  for (const int private_dests : {0, 1, n_pes()}) {
+    std::vector<long> dest(traffic.received.size());
+    const bool is_private = me() < private_dests;
+    array.write(Numbers(dest.size()), as_size(me()));
+    Sizes sizes(world.members.size());
+    EXPECT_EQ(shmemx_alltoallvmem(world.team, is_private ? dest.data() : array.at(as_size(me())),
+                                  dest.size() * sizeof(long), sizes.data(), source.data(),
+                                  traffic.sent_sizes.data()),
+              0);
+    EXPECT_TRUE(same(
+        is_private ? Numbers(dest.begin(), dest.end()) : array.read(as_size(me()), dest.size()),
+        traffic.received))
+        << private_dests;
+  }
+}
+
 TEST(CollectiveUnequalBlocks, NothingIsWrittenIfOnePeLacksRoom) {
   const auto pes = as_size(n_pes());
   const Sizes sent_sizes(pes, as_size(me()) + 3);

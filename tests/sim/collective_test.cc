@@ -1,4 +1,6 @@
 // Collectives of every length, back to back, on PEs that arrive late.
+#include <numeric>
+
 #include "base/hash.h"
 #include "coll/collectives.h"
 #include "coll/requests.h"
@@ -94,6 +96,35 @@ TEST_P(Collectives, GiveTheirResultsAtEveryLength) {
   });
 }
 
+// Several pieces in each of several rounds, whose halves differ in length.
+TEST_P(Collectives, LongSumsSwapTheirHalvesAsTheTableSays) {
+  constexpr std::size_t count = 4 * coll::fabric_piece / 8 + 3;
+  const std::array<std::vector<int>, 3> layouts{{{1, 1}, {1, 1, 1, 1}, {1, 1, 2, 1}}};
+  for (std::size_t seed = 0; seed < layouts.size(); ++seed) {
+    Job job(GetParam(), seed, {.pes_on_nodes = layouts[seed], .heap_size = 8 << 20});
+    const std::string failure = job.run([&](Pe& pe) {
+      const auto pes = static_cast<std::int64_t>(job.size());
+      std::int64_t* const source = pe.heap();
+      for (std::int64_t* const dest : {source + count, source}) {
+        std::iota(source, source + count, pe.number());
+        if (job.chance().one_in(2)) pe.compute(3ms);
+        run_now(pe.world(), coll::reduce, dest, source, 8 * count,
+                coll::fold_for(coll::ReduceOp::sum, coll::Scalar::int64));
+        std::size_t right = 0;
+        for (std::int64_t sum = pes * (pes - 1) / 2; right < count && dest[right] == sum;
+             sum += pes)
+          ++right;
+        job.check(right == count, "PE ", pe.number(), " has a wrong element ", right);
+      }
+      const bool puts = pe.workers().network().protocols().choose(twill::net::Use::swap) ==
+                        twill::net::Protocol::pushed_data;
+      const bool has_read = pe.workers().count(twill::net::Counter::reads) != 0;
+      job.check(!pe.world().layout().leads() || has_read != puts, "it took the other protocol");
+    });
+    EXPECT_EQ(failure, "") << "layout " << seed;
+  }
+}
+
 // Two teams have requests of every kind open at once, which a second thread advances too.
 TEST_P(Collectives, RequestsFinishInTheBackground) {
   constexpr std::size_t open = 8;
@@ -159,7 +190,7 @@ TEST_P(Collectives, RequestsFinishInTheBackground) {
 TEST_P(Collectives, UnequalBlocksAndScatteredSumsArrive) {
   for_each_seed([](std::uint64_t seed) {
     Shape shape = shape_for(seed);
-    shape.heap_size = 6 * 8 * longest;
+    shape.heap_size = 2 * 6 * 8 * longest;
     Job job(GetParam(), seed, shape);
     return job.run([&](Pe& pe) {
       const auto pes = static_cast<std::size_t>(job.size());
@@ -183,9 +214,11 @@ TEST_P(Collectives, UnequalBlocksAndScatteredSumsArrive) {
       std::vector<std::size_t> dest_sizes(pes);
       if (job.chance().one_in(4)) pe.compute(3ms);
       const std::int64_t* const source = job.chance().one_in(2) ? pe.heap() : sent.data();
-      coll::alltoallv(pe.world(), {reinterpret_cast<std::byte*>(dest.data()), dest_sizes.data()},
+      const bool is_symmetric = seed % 2 == 0 || job.chance().one_in(2);
+      std::int64_t* const to = is_symmetric ? pe.heap() + pes * longest : dest.data();
+      coll::alltoallv(pe.world(), {reinterpret_cast<std::byte*>(to), dest_sizes.data()},
                       8 * dest.size(), {reinterpret_cast<const std::byte*>(source), sizes.data()});
-      job.check(dest == expected, "an alltoallv went wrong");
+      job.check(std::equal(expected.begin(), expected.end(), to), "an alltoallv went wrong");
 
       const std::size_t share = words_between(7, 7);
       for (std::size_t i = 0; i < pes * share; ++i)

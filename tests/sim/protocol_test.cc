@@ -46,6 +46,10 @@ bool shows(Protocol protocol, const Seen& it) {
   switch (protocol) {
     case Protocol::none:
       return it.direct() != 0;
+    // The tests of collectives look at these.
+    case Protocol::pushed_data:
+    case Protocol::fetched_data:
+      return false;
     case Protocol::batch:
     case Protocol::long_batch:
       return it.batches != 0 && it.all() < int{stream_length};

@@ -28,7 +28,7 @@ class Race(unittest.TestCase):
         support.require("gnuplot")
         plot = self.folder / "it's a plot.svg"
         rows = [line.split() for line in race(*MPICH, "--plot", plot).check().stdout.splitlines()]
-        self.assertEqual([row[0] for row in rows[1:]], ["default"] * 42 + ["tcp"] * 42)
+        self.assertEqual([row[0] for row in rows[1:]], ["default"] * 46 + ["tcp"] * 46)
         labels = {text.strip() for text in ElementTree.parse(plot).getroot().itertext()}
         for _, name, size, ours, theirs, _, ratio, low, _, high in rows[1:]:
             self.assertIn(f"{name} {size}", labels)
