@@ -8,9 +8,14 @@ using net::Pace;
 using Kind = net::Access::Kind;
 
 net::Access put_of(Context& context, Location to, std::span<const std::byte> data, int pe,
-                   Mode mode, Pace pace = Pace::unknown) {
-  return {Kind::put, context, pe, to, {const_cast<std::byte*>(data.data()), data.size()},
-          mode,      pace};
+                   Mode mode) {
+  return {Kind::put, context, pe, to, {const_cast<std::byte*>(data.data()), data.size()}, mode};
+}
+
+net::Access get_of(Context& context, std::span<std::byte> data, Location from, int pe, Pace pace) {
+  net::Access get(Kind::get, context, pe, from, data);
+  get.pace = pace;
+  return get;
 }
 
 void flush_all_peers(Workers& workers, FlushGoal goal) {
@@ -39,8 +44,9 @@ void get_in_steps(Workers& workers, Context& context, std::span<std::byte> data,
 void atomic_in_steps(Workers& workers, Context& context, Location at, Atomic atomic, void* result,
                      int pe, Mode mode) {
   const std::span local(static_cast<std::byte*>(result), result != nullptr ? atomic.size : 0U);
-  WorkerCall(workers, context)
-      .finish({Kind::atomic, context, pe, at, local, mode, Pace::unknown, atomic});
+  net::Access access(Kind::atomic, context, pe, at, local, mode);
+  access.atomic = atomic;
+  WorkerCall(workers, context).finish(access);
 }
 
 void put_signal(Workers& workers, Context& context, Location to, std::span<const std::byte> data,
@@ -74,21 +80,21 @@ void get_blocks(Workers& workers, Context& context, std::byte* to, Location from
     if (net::Awaited unused;
         i != 0 && call->try_get(context, data, there, pe, Mode::nonblocking, unused))
       continue;
-    call.finish({Kind::get, context, pe, there, data, Mode::nonblocking, Pace::more_follow});
+    call.finish(get_of(context, data, there, pe, Pace::more_follow));
   }
 }
 
 void put_by_message(Workers& workers, Context& context, Location to,
                     std::span<const std::byte> data, int pe, net::EntryKind kind) {
-  net::Access put = put_of(context, to, data, pe, Mode::blocking, Pace::by_message);
+  net::Access put = put_of(context, to, data, pe, Mode::blocking);
+  put.pace = Pace::by_message;
   put.entry = kind;
   WorkerCall(workers, context).finish(put);
 }
 
 void get_by_message(Workers& workers, Context& context, std::span<std::byte> data, Location from,
                     int pe) {
-  WorkerCall(workers, context)
-      .finish({Kind::get, context, pe, from, data, Mode::nonblocking, Pace::by_message});
+  WorkerCall(workers, context).finish(get_of(context, data, from, pe, Pace::by_message));
 }
 
 void fence(Workers& workers, Context& context) { WorkerCall(workers, context)->fence(context); }

@@ -9,19 +9,18 @@
 
 namespace twill::comm::remote {
 
-// For an operation that the worker could not take in one step. Calling these cold has the compiler
-// lay out the one step straight.
-[[gnu::cold]] void put_in_steps(Workers& workers, Context& context, Location to,
-                                std::span<const std::byte> data, int pe, Mode mode);
-[[gnu::cold]] void get_in_steps(Workers& workers, Context& context, std::span<std::byte> data,
-                                Location from, int pe, Mode mode);
-[[gnu::cold]] void atomic_in_steps(Workers& workers, Context& context, Location at, Atomic atomic,
-                                   void* result, int pe, Mode mode);
+// For an operation that the worker could not take in one step.
+void put_in_steps(Workers& workers, Context& context, Location to, std::span<const std::byte> data,
+                  int pe, Mode mode);
+void get_in_steps(Workers& workers, Context& context, std::span<std::byte> data, Location from,
+                  int pe, Mode mode);
+void atomic_in_steps(Workers& workers, Context& context, Location at, Atomic atomic, void* result,
+                     int pe, Mode mode);
 
 inline void put(Workers& workers, Context& context, Location to, const void* from, std::size_t size,
                 int pe, Mode mode) {
   const std::span data(static_cast<const std::byte*>(from), size);
-  if (!WorkerCall(workers, context)->try_put(context, to, data, pe))
+  if (!WorkerCall(workers, context)->try_put(context, to, data, pe)) [[unlikely]]
     put_in_steps(workers, context, to, data, pe, mode);
 }
 
@@ -30,7 +29,7 @@ inline void get(Workers& workers, Context& context, void* to, Location from, std
   const std::span data(static_cast<std::byte*>(to), size);
   net::Awaited awaited;
   if (const WorkerCall call(workers, context);
-      call->try_get(context, data, from, pe, mode, awaited))
+      call->try_get(context, data, from, pe, mode, awaited)) [[likely]]
     return mode == Mode::blocking ? call.await(awaited) : void();
   get_in_steps(workers, context, data, from, pe, mode);
 }
@@ -39,7 +38,7 @@ inline void atomic(Workers& workers, Context& context, Location at, const Atomic
                    void* result, int pe, Mode mode) {
   net::Awaited awaited;
   if (const WorkerCall call(workers, context);
-      call->try_atomic(context, at, atomic, result, pe, mode, awaited))
+      call->try_atomic(context, at, atomic, result, pe, mode, awaited)) [[likely]]
     return mode == Mode::blocking ? call.await(awaited) : void();
   atomic_in_steps(workers, context, at, atomic, result, pe, mode);
 }

@@ -35,13 +35,6 @@ template <typename Attempt, typename AwaitedPe>
   }
 }
 
-template <typename Request>
-void advance_to_end(Workers& workers, net::Worker& worker, Request& request) {
-  const auto advance = [&] { return worker.advance(request); };
-  if (const Status status = advance(); status != Status::done)
-    repeat(workers, worker, status, advance, [&] { return request.pe; });
-}
-
 }  // namespace
 
 void WorkerCall::keep_waiting(Workers& workers, net::Worker& worker, net::Awaited awaited) {
@@ -62,10 +55,14 @@ void WorkerCall::keep_asking(Workers& workers, net::Worker& worker, net::Touched
   repeat(workers, worker, Status::refused, ask, [&] { return peers[left - 1].peer->pe(); });
 }
 
-void WorkerCall::finish(net::Access& access) const { advance_to_end(workers_, worker_, access); }
-
-void WorkerCall::finish(net::CollectiveSend&& send) const {
-  advance_to_end(workers_, worker_, send);
+template <typename Request>
+void WorkerCall::keep_advancing(Workers& workers, net::Worker& worker, Request& request,
+                                Status status) {
+  repeat(
+      workers, worker, status, [&] { return worker.advance(request); }, [&] { return request.pe; });
 }
+
+template void WorkerCall::keep_advancing(Workers&, net::Worker&, net::Access&, Status);
+template void WorkerCall::keep_advancing(Workers&, net::Worker&, net::CollectiveSend&, Status);
 
 }  // namespace twill::comm

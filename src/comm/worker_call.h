@@ -27,9 +27,9 @@ class WorkerCall {
     if (!entry.peer->ordering.is_done(entry.ticket)) [[unlikely]]
       keep_waiting(workers_, worker_, entry);
   }
-  void finish(net::Access& access) const;
+  void finish(net::Access& access) const { advance_to_end(access); }
   void finish(net::Access&& access) const { finish(access); }
-  void finish(net::CollectiveSend&& send) const;
+  void finish(net::CollectiveSend&& send) const { advance_to_end(send); }
   // The peers are worked on side by side. Other threads may change the list while this one waits.
   void flush(net::TouchedPeers& peers, net::FlushGoal goal = net::FlushGoal::delivery) const {
     for (std::size_t left = peers.size(); left != 0; --left) {
@@ -46,6 +46,14 @@ class WorkerCall {
   }
 
  private:
+  template <typename Request>
+  void advance_to_end(Request& request) const {
+    if (const net::Status status = worker_.advance(request); status != net::Status::done)
+      keep_advancing(workers_, worker_, request, status);
+  }
+  template <typename Request>
+  static void keep_advancing(Workers& workers, net::Worker& worker, Request& request,
+                             net::Status status);
   static void keep_waiting(Workers& workers, net::Worker& worker, net::Awaited awaited);
   [[gnu::cold]] static void keep_asking(Workers& workers, net::Worker& worker,
                                         net::TouchedPeers& peers, std::size_t left,

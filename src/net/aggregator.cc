@@ -42,7 +42,7 @@ bool Aggregator::stretch(OpenBatch& batch, Room room) const {
   return batch.fits(room);
 }
 
-bool Aggregator::make_room(Peer& peer, Room room) {
+[[gnu::flatten]] bool Aggregator::make_room(Peer& peer, Room room) {
   if (peer.batch.fits(room)) return true;
   if (peer.batch.is_open()) send(peer, Ack::optional);
   if (!peer.ordering.may_open_batch()) {

@@ -76,7 +76,9 @@ class Aggregator {
   }
   std::uint64_t operations() const { return bursts_.operations(); }
   // Follows an operation that left at once.
-  void note_post() { bursts_.posted(now()); }
+  void note_post() {
+    if (bursts_.is_posting()) bursts_.posted(now());
+  }
   // The program waits or pauses, so its next operation is a lone one.
   void end_burst() { bursts_.end_run(); }
   // The same, and the open batches leave.

@@ -76,7 +76,7 @@ Verdict CollectiveChannel::on_message(Peer& peer, MessageKind kind,
 }
 
 bool CollectiveChannel::take(Peer& peer, std::uint64_t key, CollectiveMessage& message) {
-  messages_.read_ring(peer);
+  if (!messages_.polls_rings()) messages_.read_ring(peer);
   std::list<CollectiveMessage>& arrived = peer.collectives.arrived_;
   const auto found = std::ranges::find(arrived, key, &CollectiveMessage::key);
   if (found == arrived.end()) return false;

@@ -10,11 +10,6 @@ constexpr std::uint64_t posts_between_polls = 32;
 
 }  // namespace
 
-bool DirectPosts::would_pass_fence(const Peer& peer) const {
-  return parts_.protocols.keeps_order() ? peer.ordering.has_fenced_stripes()
-                                        : peer.ordering.has_fenced_transfers();
-}
-
 // Only within one rail can the provider keep a write or its own atomic behind the fence.
 bool DirectPosts::must_wait_at_fence(const Access& access) const {
   const Peer& peer = *access.way.peer;

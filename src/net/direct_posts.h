@@ -33,7 +33,10 @@ class DirectPosts {
 
   // Whether a message or a read could overtake a transfer that a fence has put before it. The peer
   // has seen the worker's fences.
-  bool would_pass_fence(const Peer& peer) const;
+  bool would_pass_fence(const Peer& peer) const {
+    return parts_.protocols.keeps_order() ? peer.ordering.has_fenced_stripes()
+                                          : peer.ordering.has_fenced_transfers();
+  }
 
  private:
   bool must_wait_at_fence(const Access& access) const;

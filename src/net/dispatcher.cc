@@ -18,7 +18,7 @@ Access::Step step_before_transfer(const Access& access) {
 
 }  // namespace
 
-Status Dispatcher::advance(Access& access) {
+[[gnu::flatten]] Status Dispatcher::advance(Access& access) {
   // Another thread's quiet may have taken the peer off the list.
   if (access.step != Step::find_way && access.step != Step::done) touch(access);
   while (check_or_ask(access.awaited)) {
@@ -360,6 +360,7 @@ bool Dispatcher::make_room(Access& access, Room room) {
   Aggregator& aggregator = parts_.aggregator;
   if (would_pass_fence(peer)) return false;
   if (Aggregator::take_request_to_end(peer.batch)) access.departure = Departure::now;
+  if (peer.batch.fits(room)) return true;
   if (peer.batch.is_open() && !aggregator.stretch(peer.batch, room)) {
     aggregator.send(peer, Ack::optional);
     parts_.poller.poll();

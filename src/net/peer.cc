@@ -23,8 +23,7 @@ Peer& PeerTable::add(WorkerId id) {
   return *all_.emplace_back(std::move(peer));
 }
 
-Way PeerTable::way_to(int pe) {
-  if (const Way way = find_way(pe); way.peer != nullptr) return way;
+Way PeerTable::open_way(int pe) {
   if (routes_ == nullptr) return {&at(pe)};
   const NodeMap& map = routes_->map();
   const std::uint32_t node = map.place_of(pe).node;

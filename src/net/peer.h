@@ -97,7 +97,10 @@ class PeerTable {
         place.local - gateway.local + (place.local < gateway.local ? gateway.pes : 0);
     return {gateway.peer, hop << routes_->hop_shift()};
   }
-  Way way_to(int pe);
+  Way way_to(int pe) {
+    const Way way = find_way(pe);
+    return way.peer != nullptr ? way : open_way(pe);
+  }
   // Null unless the job has routes, and there has been traffic through it.
   Peer* find_gateway_to(int pe) const {
     return routes_ == nullptr ? nullptr : gateways_[routes_->map().place_of(pe).node].peer;
@@ -147,6 +150,7 @@ class PeerTable {
     return known == by_id_.end() ? nullptr : known->second;
   }
   Peer& add(WorkerId id);
+  Way open_way(int pe);
   fabric::Target import_target(Peer& peer, Location at);
 
   const Network& network_;

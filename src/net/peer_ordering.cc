@@ -34,12 +34,4 @@ bool PeerOrdering::acknowledge(std::uint16_t applied) {
   return true;
 }
 
-// Entries may have joined the open batch since the fence. Waiting for them too does no harm.
-void PeerOrdering::see_fences(std::uint64_t fences) {
-  assert(fences >= fences_seen_);
-  if (std::exchange(fences_seen_, fences) == fences) return;
-  fenced_ = opened_;
-  fence_transfers();
-}
-
 }  // namespace twill::net

@@ -78,7 +78,13 @@ class PeerOrdering {
   bool has_unproven_writes() const { return has_unproven_writes_; }
 
   // --- Fence. `fences` counts the worker's, and is shown before each operation joins no batch.
-  void see_fences(std::uint64_t fences);
+  // Entries may have joined the open batch since the fence. Waiting for them too does no harm.
+  void see_fences(std::uint64_t fences) {
+    assert(fences >= fences_seen_);
+    if (std::exchange(fences_seen_, fences) == fences) return;
+    fenced_ = opened_;
+    fence_transfers();
+  }
   // A provider's atomics keep no order. So an operation stays behind the earlier ones, as after a
   // fence, unless it is of their kind, and commutes with them.
   void keep_program_order(unsigned kind, bool commutes) {

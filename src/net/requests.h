@@ -103,15 +103,25 @@ enum class Pace : std::uint8_t {
 struct Access {
   enum class Kind : std::uint8_t { put, get, atomic };
 
+  // An aggregate would be cleared first, with a string instruction that is slow to start.
+  Access(Kind its_kind, ContextState& its_context, int target, Location there,
+         std::span<std::byte> here, Mode its_mode = Mode::nonblocking)
+      : kind(its_kind),
+        context(its_context),
+        pe(target),
+        remote(there),
+        local(here),
+        mode(its_mode) {}
+
   Kind kind;
   ContextState& context;
   int pe;
   Location remote;
   std::span<std::byte> local;  // Of an atomic: for its result, if it fetches.
-  Mode mode = Mode::nonblocking;
+  Mode mode;
   Pace pace = Pace::unknown;
   Atomic atomic{};
-  std::optional<Location> flag{};  // Of a put with a signal, which `atomic` then describes.
+  std::optional<Location> flag;  // Of a put with a signal, which `atomic` then describes.
   EntryKind entry = EntryKind::put;
   const Blocks* blocks = nullptr;  // Of a strided put. `local` is the first.
 
@@ -158,8 +168,8 @@ struct Access {
   Answer answer = Answer::wanted;
   std::size_t added = 0;  // Bytes, or blocks.
   std::uint64_t admitted_before = 0;
-  std::optional<Transfer> transfer{};
-  std::vector<Stripe> stripes{};
+  std::optional<Transfer> transfer;
+  std::vector<Stripe> stripes;
   PeerOrdering::Ticket buffer_free{};
 };
 

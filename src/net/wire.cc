@@ -4,8 +4,6 @@
 #include <bit>
 #include <cassert>
 
-#include "base/hash.h"
-
 namespace twill::net {
 namespace {
 
@@ -25,10 +23,16 @@ struct [[gnu::packed]] FieldHeader {
   std::uint16_t size;
 };
 
+// Both halves of each product count, so that no change to one word is undone by one to the next.
 std::uint64_t seal_of(std::span<const std::byte> padded, std::size_t size) {
-  std::uint64_t digest = 0;
-  for (std::size_t i = 0; i < padded.size(); i += word_size)
-    digest += mix(i, decode_prefix<std::uint64_t>(padded.subspan(i)).value_or(0));
+  std::uint64_t digest = size;
+  for (std::size_t i = 0; i < padded.size(); i += word_size) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, &padded[i], sizeof word);
+    const __uint128_t product =
+        __uint128_t{digest ^ word ^ 0xd6e8feb86659fd93} * 0x9e3779b97f4a7c15;
+    digest = static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64);
+  }
   return digest >> 8 | size << 56;
 }
 
