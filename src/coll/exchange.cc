@@ -118,6 +118,8 @@ void Schedule::sync(Scope scope) {
   then([this] { router().acquire(); });
 }
 
+[[gnu::flatten]] void Group::sync(const Signature& signature) { Schedule(*this, signature).sync(); }
+
 bool Schedule::any_member(Scope scope, bool mine) {
   const std::byte vote{mine};
   exchange(scope, std::span(&vote, 1), fold_for(ReduceOp::bit_or, Scalar::uint8));
@@ -189,8 +191,9 @@ void Schedule::post_message(int pe, std::span<const std::byte> data, bool is_not
   });
 }
 
-std::optional<std::size_t> Schedule::take_message(int pe, std::optional<std::size_t> size,
-                                                  std::size_t done) const {
+[[gnu::flatten]] std::optional<std::size_t> Schedule::take_message(int pe,
+                                                                   std::optional<std::size_t> size,
+                                                                   std::size_t done) const {
   net::CollectiveMessage& message = group_.message_;
   const std::vector<Signature>& relayed = group_.relayed_;
   while (comm::remote::take_collective(*router().workers(), pe, group_.key(), message)) {

@@ -60,8 +60,6 @@ void Group::exchange(Scope scope, const Signature& signature, std::span<const st
   std::ranges::copy(schedule.result().bytes(), result.data.begin());
 }
 
-void Group::sync(const Signature& signature) { Schedule(*this, signature).sync(); }
-
 bool Group::any_member(bool mine, const Signature& signature) {
   return Schedule(*this, signature).any_member(Scope::all, mine);
 }

@@ -31,18 +31,18 @@ void flush_all_peers(Workers& workers, FlushGoal goal) {
 
 }  // namespace
 
-void put_in_steps(Workers& workers, Context& context, Location to, std::span<const std::byte> data,
-                  int pe, Mode mode) {
+[[gnu::flatten]] void put_in_steps(Workers& workers, Context& context, Location to,
+                                   std::span<const std::byte> data, int pe, Mode mode) {
   WorkerCall(workers, context).finish(put_of(context, to, data, pe, mode));
 }
 
-void get_in_steps(Workers& workers, Context& context, std::span<std::byte> data, Location from,
-                  int pe, Mode mode) {
+[[gnu::flatten]] void get_in_steps(Workers& workers, Context& context, std::span<std::byte> data,
+                                   Location from, int pe, Mode mode) {
   WorkerCall(workers, context).finish({Kind::get, context, pe, from, data, mode});
 }
 
-void atomic_in_steps(Workers& workers, Context& context, Location at, Atomic atomic, void* result,
-                     int pe, Mode mode) {
+[[gnu::flatten]] void atomic_in_steps(Workers& workers, Context& context, Location at,
+                                      Atomic atomic, void* result, int pe, Mode mode) {
   const std::span local(static_cast<std::byte*>(result), result != nullptr ? atomic.size : 0U);
   net::Access access(Kind::atomic, context, pe, at, local, mode);
   access.atomic = atomic;
@@ -122,18 +122,6 @@ bool try_flush(Workers& workers, Context& context, FlushGoal goal, std::size_t& 
   }
   peers.forget_if([](const net::Peer& /*peer*/) { return true; });
   return true;
-}
-
-void send_collective(Workers& workers, int pe, net::OutgoingCollective message) {
-  WorkerCall(workers, workers.shared()).finish(net::CollectiveSend{pe, message});
-}
-
-bool take_collective(Workers& workers, int pe, std::uint64_t key, net::CollectiveMessage& message) {
-  workers.poll_others(workers.shared());
-  const WorkerCall call(workers, workers.shared());
-  if (call->take_collective(pe, key, message)) return true;
-  call->progress_while_waiting();
-  return call->take_collective(pe, key, message);
 }
 
 void drain(Workers& workers) { flush_all_peers(workers, FlushGoal::last_contact); }

@@ -87,9 +87,18 @@ bool try_flush(Workers& workers, Context& context, net::FlushGoal goal, std::siz
 // --- The messages of collectives, which all go by the shared worker.
 
 // A long payload arrives in pieces, each a message with the same tag. It is free on return.
-void send_collective(Workers& workers, int pe, net::OutgoingCollective message);
+inline void send_collective(Workers& workers, int pe, net::OutgoingCollective message) {
+  WorkerCall(workers, workers.shared()).finish(net::CollectiveSend{pe, message});
+}
 // The oldest message from `pe` under `key`. Polls once if there is none yet.
-bool take_collective(Workers& workers, int pe, std::uint64_t key, net::CollectiveMessage& message);
+inline bool take_collective(Workers& workers, int pe, std::uint64_t key,
+                            net::CollectiveMessage& message) {
+  workers.poll_others(workers.shared());
+  const WorkerCall call(workers, workers.shared());
+  if (call->take_collective(pe, key, message)) return true;
+  call->progress_while_waiting();
+  return call->take_collective(pe, key, message);
+}
 
 // --- Shutdown.
 

@@ -19,8 +19,8 @@ struct Unlocked {
 // Makes progress until `attempt` is done, which was `status` just now. `awaited_pe` is for
 // messages.
 template <typename Attempt, typename AwaitedPe>
-[[gnu::noinline]] void repeat(Workers& workers, net::Worker& worker, Status status,
-                              const Attempt& attempt, const AwaitedPe& awaited_pe) {
+void repeat(Workers& workers, net::Worker& worker, Status status, const Attempt& attempt,
+            const AwaitedPe& awaited_pe) {
   for (Waiter waiter;;) {
     status == Status::waiting ? worker.progress_while_waiting() : worker.progress();
     if ((status = attempt()) == Status::done) return;
@@ -37,7 +37,8 @@ template <typename Attempt, typename AwaitedPe>
 
 }  // namespace
 
-void WorkerCall::keep_waiting(Workers& workers, net::Worker& worker, net::Awaited awaited) {
+[[gnu::flatten]] void WorkerCall::keep_waiting(Workers& workers, net::Worker& worker,
+                                               net::Awaited awaited) {
   repeat(
       workers, worker, Status::waiting,
       [&] { return awaited.is_done() ? Status::done : Status::waiting; },
@@ -56,8 +57,8 @@ void WorkerCall::keep_asking(Workers& workers, net::Worker& worker, net::Touched
 }
 
 template <typename Request>
-void WorkerCall::keep_advancing(Workers& workers, net::Worker& worker, Request& request,
-                                Status status) {
+[[gnu::flatten]] void WorkerCall::keep_advancing(Workers& workers, net::Worker& worker,
+                                                 Request& request, Status status) {
   repeat(
       workers, worker, status, [&] { return worker.advance(request); }, [&] { return request.pe; });
 }

@@ -45,7 +45,7 @@ Endpoint::Endpoint(Domain& domain, WaitDescriptor descriptor) : domain_(domain) 
   domain.require(fi_ep_bind(endpoint_.get(), &queue_->fid, FI_TRANSMIT | FI_RECV), "fi_ep_bind");
   domain.require(fi_enable(endpoint_.get()), "fi_enable");
   calls_ = {endpoint_->rma->inject, endpoint_->rma->read, endpoint_->msg->inject,
-            queue_->ops->read};
+            endpoint_->msg->send, queue_->ops->read};
   if (domain.capabilities().atomics && !has_atomics())
     throw Error(explain_no_atomics(domain.choice().provider));
 }
@@ -208,13 +208,6 @@ bool Endpoint::write_message(std::span<const Piece> pieces, void* descriptor, Co
   const std::uint64_t level = confirm == Confirm::delivery ? FI_DELIVERY_COMPLETE : 0;
   const std::uint64_t flags = FI_COMPLETION | level | (fence == Fence::flagged ? FI_FENCE : 0);
   return accepted(fi_writemsg(endpoint_.get(), &message, flags), "fi_writemsg", peer);
-}
-
-bool Endpoint::send(Destination to, std::span<const std::byte> message, void* descriptor,
-                    Request& request) {
-  return accepted(
-      fi_send(endpoint_.get(), message.data(), message.size(), descriptor, to.entry, &request),
-      "fi_send", to);
 }
 
 bool Endpoint::receive(std::span<std::byte> buffer, void* descriptor, Request& request) {

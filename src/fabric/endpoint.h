@@ -120,7 +120,12 @@ class Endpoint {
     return accepted(calls_.inject(endpoint_.get(), message.data(), message.size(), to.entry),
                     "fi_inject", to);
   }
-  bool send(Destination to, std::span<const std::byte> message, void* descriptor, Request& request);
+  bool send(const Destination& to, std::span<const std::byte> message, void* descriptor,
+            Request& request) {
+    return accepted(calls_.send(endpoint_.get(), message.data(), message.size(), descriptor,
+                                to.entry, &request),
+                    "fi_send", to);
+  }
   bool receive(std::span<std::byte> buffer, void* descriptor, Request& request);
 
   // Makes progress. Returns the completions, or -1 when take_failure has something to tell.
@@ -145,6 +150,7 @@ class Endpoint {
     ssize_t (*inject_write)(fid_ep*, const void*, std::size_t, Word, Word, Word);
     ssize_t (*read)(fid_ep*, void*, std::size_t, void*, Word, Word, Word, void*);
     ssize_t (*inject)(fid_ep*, const void*, std::size_t, Word);
+    ssize_t (*send)(fid_ep*, const void*, std::size_t, void*, Word, void*);
     ssize_t (*poll)(fid_cq*, void*, std::size_t);
   };
 

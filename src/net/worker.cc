@@ -30,12 +30,6 @@ Worker::Worker(const Network& network, unsigned index)
   rails_.open({});
 }
 
-Status Worker::advance(Access& access) {
-  lock_.assert_held();
-  is_active_.store(true, std::memory_order_relaxed);
-  return dispatcher().advance(access);
-}
-
 bool Worker::add_parcel(ContextState& context, shm::ParcelLabel label,
                         std::span<const std::byte> bytes, int pe) {
   return dispatcher().add_parcel(context, {label, bytes}, pe);

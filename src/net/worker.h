@@ -51,7 +51,11 @@ class Worker final : private MessageHandler, private Poller {
     return lock_.assert_held(),
            dispatcher().try_atomic(context, at, atomic, result, pe, mode, awaited);
   }
-  Status advance(Access& access);
+  Status advance(Access& access) {
+    lock_.assert_held();
+    is_active_.store(true, std::memory_order_relaxed);
+    return dispatcher().advance(access);
+  }
 
   // --- The items of mailboxes.
   bool try_parcel(ContextState& context, const shm::Parcel& parcel, int pe) {

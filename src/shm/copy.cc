@@ -53,4 +53,15 @@ void copy_ragged(void* to, const void* from, std::size_t size) {
   store_aligned_pieces(dest + size - tail, last.data(), tail);
 }
 
+void copy_blocks(std::byte* to, const std::byte* from, Blocks blocks) {
+  const auto copy_each = [=](auto size) {
+#pragma GCC unroll 4
+    for (std::size_t i = 0; i < blocks.count; ++i)
+      copy(to + blocks.dest_offset(i), from + blocks.source_offset(i), size);
+  };
+  // Most blocks are single words, which are not worth a test of their size each.
+  blocks.size == word ? copy_each(std::integral_constant<std::size_t, word>())
+                      : copy_each(blocks.size);
+}
+
 }  // namespace twill::shm

@@ -58,10 +58,7 @@ inline void copy(void* to, const void* from, std::size_t size) {
   }
 }
 
-inline void copy_blocks(std::byte* to, const std::byte* from, Blocks blocks) {
-  for (std::size_t i = 0; i < blocks.count; ++i)
-    copy(to + blocks.dest_offset(i), from + blocks.source_offset(i), blocks.size);
-}
+void copy_blocks(std::byte* to, const std::byte* from, Blocks blocks);
 
 // Orders earlier stores before later ones.
 inline void order_stores() { std::atomic_thread_fence(std::memory_order_release); }
