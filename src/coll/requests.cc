@@ -88,6 +88,9 @@ Requests::Progress Requests::advance_in_background() {
   if (is_awaited_.load(std::memory_order_relaxed)) return Progress::none;
   const std::lock_guard lock(mutex_);
   if (unfinished_.empty()) return Progress::nothing_to_do;
+  // These looks take in a slow link's packets many at a time. The progress thread would wake for
+  // each.
+  router_.count_wait();
   return advance_all() != 0 && !unfinished_.empty() ? Progress::midway : Progress::none;
 }
 

@@ -18,8 +18,6 @@ constexpr auto idle_interval = 250ms;
 constexpr auto blind_interval = 2ms;
 // With such a provider, the thread polls this long between naps while it is a transfer's target.
 constexpr auto burst_of_polls = 50us;
-// Serving for this long outweighs waking.
-constexpr auto worthwhile_turn = 50us;
 // After traffic it stays awake this long, if its core is spare.
 constexpr auto longest_vigil = 3 * WakeUps::look_interval;
 
@@ -81,9 +79,7 @@ class ProgressThread::Shift {
     if (worker_.polls() != polls_) core_.note_program();
     const std::uint64_t received_before = worker_.messages_received();
     const std::uint64_t posted_before = worker_.endpoint().operations_posted();
-    const Clock::time_point start = now();
     const bool busy = worker_.serve();
-    moderate(now() - start, worker_.endpoint().operations_posted() != posted_before);
     const bool stays_awake = keep_vigil(worker_.messages_received() != received_before);
     const bool may_sleep = !stays_awake && worker_.prepare_to_sleep();
     if (worker_.endpoint().operations_posted() != posted_before)
@@ -103,27 +99,13 @@ class ProgressThread::Shift {
       held.release()->give_up_claim();
       longest_ = busy ? retry_interval : WakeUps::look_interval;
       // More than a lone message may have left some unread, of which a socket gives no new sign.
-      awaits_next_ =
-          !busy && !is_target_ && moderation_ < worthwhile_turn && fd() >= 0 && received == 1;
+      awaits_next_ = !busy && !is_target_ && fd() >= 0 && received == 1;
       return;
     }
     held.unlock();
     // Nobody asks anything of a private worker that has not asked first.
     const bool must_look = (worker_.is_shared() || worker_.is_active()) && is_blind();
     sleep(busy ? retry_interval : must_look ? blind_interval : idle_interval);
-  }
-
-  // A slow link brings a transfer packet by packet. Waking for each would cost the program far more
-  // than receiving them does, so they are left to gather, as an adapter moderates its interrupts.
-  void moderate(std::chrono::nanoseconds served_for, bool has_replied) {
-    if (has_replied || !worker_.is_amid_transfer()) {
-      moderation_ = {};
-    } else if (served_for < worthwhile_turn) {
-      moderation_ = std::clamp<std::chrono::nanoseconds>(moderation_ * 3 / 2, worthwhile_turn,
-                                                         retry_interval);
-    } else {
-      moderation_ /= 2;
-    }
   }
 
   // Returns whether to poll again at once. Waking costs more than serving does.
@@ -158,9 +140,6 @@ class ProgressThread::Shift {
   // Only the provider's own descriptor tells of all work. With any other, each stir is followed by
   // naps that grow longer.
   void sleep(std::chrono::nanoseconds longest) {
-    if (moderation_ >= worthwhile_turn && !is_target_ &&
-        thread_.wake_ups_.sleep(-1, moderation_) == Woken::by_bell)
-      return wake(Woken::by_bell, longest);
     wake(thread_.wake_ups_.sleep(fd(),
                                  exact_fd_ >= 0 && !is_target_ ? longest : std::min(nap_, longest)),
          longest);
@@ -188,9 +167,8 @@ class ProgressThread::Shift {
   int exact_fd_ = -1;
   std::chrono::nanoseconds nap_ = shortest_nap;
   std::chrono::nanoseconds longest_ = WakeUps::look_interval;
-  std::chrono::nanoseconds moderation_{};  // No event ends this part of a sleep.
-  unsigned polls_ = 0;                     // When this thread last served.
-  int attention_ = 0;  // Rises with traffic that it served, and falls when the program did.
+  unsigned polls_ = 0;  // When this thread last served.
+  int attention_ = 0;   // Rises with traffic that it served, and falls when the program did.
   bool had_traffic_ = false;
   bool awaits_next_ = false;
   bool is_target_ = false;  // Of transfers that give no sign.

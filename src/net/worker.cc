@@ -281,13 +281,6 @@ bool Worker::is_target_of_transfers() const {
           (is_shared_ && markers_.is_landing({0, UINT64_MAX})));
 }
 
-bool Worker::is_amid_transfer() const {
-  lock_.assert_held();
-  return network_.protocols().needs_target() &&
-         (operations_.in_use() > messages_.receive_buffers() ||
-          (is_shared_ && markers_.is_landing({0, UINT64_MAX})));
-}
-
 void Worker::tick() {
   constexpr std::chrono::milliseconds active_for(50);
   tick_due_.store(false, std::memory_order_relaxed);

@@ -128,8 +128,6 @@ class Worker final : private MessageHandler, private Poller {
   bool serve();
   // After that: whether peers have transfers under way here that need polls, as far as they tell.
   bool is_target_of_transfers() const;
-  // Whether a transfer that takes this CPU is part-way in or out.
-  bool is_amid_transfer() const;
   bool has_further_rails() const { return lock_.assert_held(), !rails_.empty(); }
   // Whether nothing has come since the last poll, so that the provider's descriptor will tell.
   bool prepare_to_sleep();
