@@ -48,7 +48,7 @@ class UnequalAlltoall {
     }
     if (end != 0 && end <= capacity && dest_.start == nullptr) comm::fail("dest is NULL");
     needs.more_room = end > capacity ? 1 : 0;
-    if (needs.more_room == 0 && !find_landings()) needs.private_dest = 1;
+    if (needs.more_room == 0 && has_private_landing()) needs.private_dest = 1;
     schedule_.exchange(Scope::all, std::as_bytes(std::span(&needs, 1)),
                        fold_for(ReduceOp::max, Scalar::uint32));
     std::memcpy(static_cast<void*>(&needs), schedule_.result().data.data(), sizeof needs);
@@ -72,10 +72,7 @@ class UnequalAlltoall {
     Notice told{};
     std::size_t incoming = 0;
     std::size_t in_dest = 0;
-    bool is_long = false;  // The incoming one, as are the next two.
-    std::uint64_t to_fetch = Notice::private_memory;
-    std::uint64_t landing = Notice::private_memory;
-    std::uint64_t to_put = Notice::private_memory;  // The outgoing one's landing.
+    std::optional<std::uint64_t> notice;  // The source of an incoming one that is long.
   };
 
   std::size_t rank_after(std::size_t step) const { return (me_ + step) % blocks_.size(); }
@@ -137,46 +134,49 @@ class UnequalAlltoall {
       Notice notice{};
       std::memcpy(&notice, piece.bytes.data(), std::min(piece.bytes.size(), sizeof notice));
       blocks.incoming = notice.size;
-      blocks.is_long = true;
-      blocks.to_fetch = notice.source;
+      blocks.notice = notice.source;
     });
   }
 
-  // Returns whether all long blocks will land in symmetric memory.
-  bool find_landings() {
-    for (Blocks& blocks : blocks_) {
-      if (!blocks.is_long) continue;
-      blocks.landing =
-          place_of({dest_.start + blocks.in_dest, blocks.incoming}, comm::Access::write);
-      if (blocks.landing == Notice::private_memory) return false;
-    }
-    return true;
+  std::uint64_t landing_of(const Blocks& blocks) const {
+    return place_of({dest_.start + blocks.in_dest, blocks.incoming}, comm::Access::write);
   }
 
+  bool has_private_landing() const {
+    return std::any_of(blocks_.begin(), blocks_.end(), [this](const Blocks& blocks) {
+      return blocks.notice && landing_of(blocks) == Notice::private_memory;
+    });
+  }
+
+  // Receivers first tell where.
   void put() {
+    std::vector<std::uint64_t> here(blocks_.size());
     for (std::size_t rank = 0; rank < blocks_.size(); ++rank) {
-      if (!blocks_[rank].is_long) continue;
-      shuffle_.add({group_.rank(), static_cast<int>(rank), 0,
-                    std::as_bytes(std::span(&blocks_[rank].landing, 1))});
+      if (!blocks_[rank].notice) continue;
+      here[rank] = landing_of(blocks_[rank]);
+      shuffle_.add(
+          {group_.rank(), static_cast<int>(rank), 0, std::as_bytes(std::span(&here[rank], 1))});
     }
-    shuffle_.deliver([this](const Piece& piece) {
-      std::memcpy(&blocks_.at(static_cast<std::size_t>(piece.from)).to_put, piece.bytes.data(),
-                  std::min(piece.bytes.size(), sizeof(Blocks::to_put)));
+    std::vector<std::uint64_t> there(blocks_.size(), Notice::private_memory);
+    shuffle_.deliver([&](const Piece& piece) {
+      std::memcpy(&there.at(static_cast<std::size_t>(piece.from)), piece.bytes.data(),
+                  std::min(piece.bytes.size(), sizeof(std::uint64_t)));
     });
     for (std::size_t step = 1; step < blocks_.size(); ++step) {
-      const Blocks& blocks = blocks_[rank_after(step)];
-      if (blocks.to_put == Notice::private_memory) continue;
-      put_across(schedule_, Location::unpack(blocks.to_put), blocks.outgoing.data(),
-                 blocks.outgoing.size(), group_.members()[static_cast<int>(rank_after(step))]);
+      const std::size_t rank = rank_after(step);
+      if (there[rank] == Notice::private_memory) continue;
+      put_across(schedule_, Location::unpack(there[rank]), blocks_[rank].outgoing.data(),
+                 blocks_[rank].outgoing.size(), group_.members()[static_cast<int>(rank)]);
     }
   }
 
   void fetch() {
     for (std::size_t step = blocks_.size() - 1; step > 0; --step) {
       const Blocks& blocks = blocks_[rank_after(step)];
-      if (blocks.to_fetch == Notice::private_memory) continue;
-      get_across(schedule_, dest_.start + blocks.in_dest, Location::unpack(blocks.to_fetch),
-                 blocks.incoming, group_.members()[static_cast<int>(rank_after(step))]);
+      const std::uint64_t source = blocks.notice.value_or(Notice::private_memory);
+      if (source == Notice::private_memory) continue;
+      get_across(schedule_, dest_.start + blocks.in_dest, Location::unpack(source), blocks.incoming,
+                 group_.members()[static_cast<int>(rank_after(step))]);
     }
   }
 
