@@ -80,7 +80,7 @@ class Halving {
       range = ranges[round] = slice_of(range, half, 2);
       // If no member had work to do before, all inputs are the source, and are known to be ready.
       const bool is_ready = round == 0 && cube.size() == schedule_.group().size();
-      if (swaps_by_puts(schedule_)) {
+      if (swaps_by_puts(schedule_) && !dest_.on_device()) {
         swap_and_combine(range, given, input, partner, is_ready);
       } else {
         if (!is_ready) schedule_.tell(partner, input.packed());
@@ -130,7 +130,8 @@ class Halving {
   // aside before the message that lets the partner put it: the one behind the piece before.
   void swap_and_combine(Slice kept, Slice given, Location input, int partner, bool is_ready) {
     const bool in_place = input == dest_;
-    if (in_place && scratch_ == nullptr) scratch_ = schedule_.scratch(2 * piece_);
+    const bool is_staged = in_place || input.on_device();
+    if (is_staged && scratch_ == nullptr) scratch_ = schedule_.scratch(2 * piece_);
     const auto piece_of = [this](Slice range, std::size_t index) {
       const std::size_t start = std::min(range.start + index * piece_, range.end);
       return Slice{start, std::min(start + piece_, range.end)};
@@ -138,8 +139,8 @@ class Halving {
     const auto take_own = [&](std::size_t index) {
       const Slice piece = piece_of(kept, index);
       std::byte* const own = address_of(schedule_, input + piece.start);
-      std::byte* const place = in_place ? scratch_ + index % 2 * piece_ : own;
-      if (in_place) schedule_.copy(place, own, piece.size());
+      std::byte* const place = is_staged ? scratch_ + index % 2 * piece_ : own;
+      if (is_staged) schedule_.copy(place, own, piece.size());
       return place;
     };
     const std::byte* own = take_own(0);

@@ -138,9 +138,8 @@ void share_on_node(Schedule& schedule, Location dest, std::size_t size);
 
 // Whether members that swap long data should put it rather than fetch it. All give one answer.
 inline bool swaps_by_puts(const Schedule& schedule) {
-  const comm::Router& router = schedule.router();
-  return schedule.layout().spans_nodes() && router.device() == nullptr &&
-         router.workers()->network().protocols().choose(net::Use::swap) ==
+  return schedule.layout().spans_nodes() &&
+         schedule.router().workers()->network().protocols().choose(net::Use::swap) ==
              net::Protocol::pushed_data;
 }
 

@@ -56,6 +56,7 @@ Capabilities read_capabilities(fi_info& info, unsigned version, const Needs& ask
   can.raw_keys = needs(FI_MR_RAW);
   can.key_size = info.domain_attr->mr_key_size;
   can.isolates_jobs = has(Quirk::isolates_jobs);
+  can.is_byte_stream = has(Quirk::is_byte_stream);
   can.receives_slowly = has(Quirk::receives_slowly);
   can.sends_credits = has(Quirk::sends_credits);
   can.closes_by_handshake = has(Quirk::closes_by_handshake);
@@ -89,7 +90,7 @@ Capabilities read_capabilities(fi_info& info, unsigned version, const Needs& ask
   const std::size_t pieces = std::min(info.tx_attr->iov_limit, info.tx_attr->rma_iov_limit);
   if (has(Quirk::stores_whole_words)) {
     can.landing = Landing::whole_words;
-  } else if (has(Quirk::is_byte_stream) && can.ordered && !can.local_registration &&
+  } else if (can.is_byte_stream && can.ordered && !can.local_registration &&
              pieces >= Capabilities::stream_pieces && !progresses_by_itself(info)) {
     can.landing = Landing::stream;
   }

@@ -41,8 +41,9 @@ struct Capabilities {
   static constexpr std::size_t stream_pieces = 3;
 
   Landing landing = Landing::any_order;
-  bool ordered = false;        // No write, read or message overtakes a write.
-  bool orders_writes = false;  // No write overtakes a write.
+  bool is_byte_stream = false;  // Unlike the landing, this is the same on all PEs.
+  bool ordered = false;         // No write, read or message overtakes a write.
+  bool orders_writes = false;   // No write overtakes a write.
   Proof proof = Proof::nothing;
   bool reads = true;
   bool atomics = false;     // Only if the job has asked for them,

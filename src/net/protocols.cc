@@ -168,9 +168,10 @@ constexpr std::array<Definition, static_cast<std::size_t>(Protocol::quiesced_clo
         {Protocol::injected_message, "injected send", "messages", "once and in order",
          [](const Facts& it) { return it.inject_size; }},
         {Protocol::sent_message, "send", "messages", "once and in order", always},
+        // Both PEs must choose alike.
         {Protocol::pushed_data, "put by its sender", "a byte stream",
          "both directions stay busy, where a read's request would queue behind the data",
-         [](const Facts& it) { return only_if(it.is_stream()); }},
+         [](const Facts& it) { return only_if(it.is_byte_stream); }},
         {Protocol::fetched_data, "fetched by its receiver", "nothing",
          "no room need be cleared for it", always},
         {Protocol::in_place, "in place", "no local registration", "no copy",

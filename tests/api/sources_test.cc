@@ -94,6 +94,21 @@ TEST(CollectiveSources, PrivateOnOnePe) { expect_on_world_both_ways(Source::priv
 
 TEST(CollectiveSources, OverlappingDest) { expect_on_world_both_ways(Source::overlapping_dest); }
 
+// The heap may be on a GPU, and the globals never are.
+TEST(CollectiveSources, InAnotherKindOfMemoryThanDest) {
+  const std::size_t count = lengths.back();
+  const Longs on_heap(count, Place::heap);
+  const Longs global(count, Place::globals);
+  Numbers sum(count);
+  for (int pe = 0; pe < n_pes(); ++pe)
+    std::ranges::transform(sum, given_by(pe, count), sum.begin(), std::plus());
+  for (const auto& [dest, source] : {std::pair(&global, &on_heap), std::pair(&on_heap, &global)}) {
+    source->reset(given_by(me(), count));
+    shmem_long_sum_reduce(SHMEM_TEAM_WORLD, dest->at(), source->at(), count);
+    EXPECT_TRUE(same(dest->read(), sum));
+  }
+}
+
 TEST(CollectiveSources, BlocksThatCrossTheFabricInPieces) {
   const Team ends(SHMEM_TEAM_WORLD, 0, std::max(n_pes() - 1, 1), std::min(n_pes(), 2));
   expect_collectives(group_of(ends.handle()), Source::private_memory, 140'001);
