@@ -75,11 +75,12 @@ class BurstDetector {
   }
   bool is_scattering() const { return is_scattering_; }
 
+  // If not, `posted` does nothing, and the caller can spare itself the clock.
   bool is_posting() const { return is_posting_; }
   // Follows an operation that left at once. The time that posting took is no pause of the
   // program's, and on a slow fabric neither is a pause that is shorter than that.
   void posted(Clock::time_point now) {
-    is_posting_ = false;
+    if (!std::exchange(is_posting_, false)) return;
     post_time_ = std::min<Clock::duration>(now - std::exchange(last_look_, now),
                                            std::chrono::milliseconds(1));
   }
