@@ -53,8 +53,9 @@ void perform(const Step& step, shmem_ctx_t ctx, const Longs& memory, long* fetch
 
 }  // namespace
 
+// The memory starts as zeros. To read it here would race with the programs of faster PEs.
 ModelCheck::ModelCheck(Place place)
-    : memory_(model::words_of_memory(n_pes()), place), expected_(memory_.read()) {}
+    : memory_(model::words_of_memory(n_pes()), place), expected_(model::words_of_memory(n_pes())) {}
 
 void ModelCheck::run(shmem_ctx_t context, std::uint64_t seed, std::size_t steps) {
   for (int origin = 0; origin < n_pes(); ++origin) {
