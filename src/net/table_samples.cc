@@ -19,6 +19,7 @@ std::set<std::size_t> sizes_for(Use use, std::size_t least, std::size_t most) {
       return {8};
     case Use::fence:
     case Use::quiet:
+    case Use::swap:
       return {least_bulk};
     case Use::message:
       // Its data is padded to whole words.
@@ -37,8 +38,6 @@ std::set<std::size_t> sizes_for(Use use, std::size_t least, std::size_t most) {
     case Use::local_buffer:
       least = std::max(least, shortest_packet + 1);
       break;
-    // A swap is made of the other rows' puts or gets.
-    case Use::swap:
     case Use::device_put:
       return {};
     default:

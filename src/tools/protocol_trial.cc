@@ -18,8 +18,9 @@ constexpr std::size_t strided_blocks = 4;
 constexpr int rounds = 6;
 constexpr std::uint64_t collective_key = 0x5e1f7e57;
 
-bool fetches(Use use) {
-  return use == Use::get || use == Use::streamed_get || use == Use::local_buffer;
+bool fetches(const TableSample& sample) {
+  return sample.use == Use::get || sample.use == Use::streamed_get ||
+         sample.use == Use::local_buffer || sample.protocol == net::Protocol::fetched_data;
 }
 
 bool is_atomic(Use use) { return use == Use::blocking_atomic || use == Use::other_atomic; }
@@ -70,7 +71,7 @@ Fault ProtocolTrial::check(const TableSample& sample) {
     meet(router_);
     *own_flag_ = 0;
     std::ranges::fill(own_data_.first(2 * size), std::byte{});
-    if (fetches(sample.use)) std::ranges::copy(sent_, own_data_.begin());
+    if (fetches(sample)) std::ranges::copy(sent_, own_data_.begin());
     meet(router_);
     const Fault fault = is_atomic(sample.use) ? check_atomics(sample) : check_round(sample);
     if (first == Fault::none) first = fault;
@@ -81,7 +82,7 @@ Fault ProtocolTrial::check(const TableSample& sample) {
 
 Fault ProtocolTrial::check_round(const TableSample& sample) {
   perform(sample);
-  bool is_in_order = true;
+  bool is_in_order = sample.protocol != net::Protocol::pushed_data || has_arrived(sample);
   if (has_flag(sample.use)) {
     const auto is_raised = [&] { return std::atomic_ref(*own_flag_).load() != 0; };
     router_.await_word(own_flag_, is_raised, [] {
@@ -90,7 +91,7 @@ Fault ProtocolTrial::check_round(const TableSample& sample) {
     is_in_order = has_arrived(sample);
   }
   router_.quiet(context_);
-  const bool is_local = fetches(sample.use) || sample.use == Use::collective;
+  const bool is_local = fetches(sample) || sample.use == Use::collective;
   if (!is_local) meet(router_);
   const bool is_complete = has_arrived(sample);
   // A message follows all that may still have been on its way.
@@ -136,8 +137,8 @@ Fault ProtocolTrial::check_atomics(const TableSample& sample) {
 
 bool ProtocolTrial::has_arrived(const TableSample& sample) const {
   const Bytes expected =
-      pattern_of(fetches(sample.use) ? partners_.target : partners_.origin, sent_.size());
-  if (fetches(sample.use) || sample.use == Use::collective) return fetched_ == expected;
+      pattern_of(fetches(sample) ? partners_.target : partners_.origin, sent_.size());
+  if (fetches(sample) || sample.use == Use::collective) return fetched_ == expected;
   const std::size_t block = sample.use == Use::strided_put ? sample.size : expected.size();
   for (std::size_t done = 0; done < expected.size(); done += block) {
     if (std::memcmp(&own_data_[2 * done], &expected[done], block) != 0) return false;
@@ -154,6 +155,13 @@ void ProtocolTrial::perform(const TableSample& sample) {
       return void(router_.fetch(context_, flag_, increment, pe));
     case Use::other_atomic:
       return router_.atomic(context_, flag_, increment, nullptr, pe, Mode::nonblocking);
+    case Use::swap:
+      if (!fetches(sample)) {
+        router_.put(context_, data_, sent_.data(), size, pe, Mode::nonblocking);
+        router_.fence(context_);
+        return exchange_collective(net::word_size);
+      }
+      [[fallthrough]];
     case Use::get:
     case Use::local_buffer:
       return router_.get(context_, fetched_.data(), data_, size, pe, Mode::blocking);
@@ -191,7 +199,8 @@ void ProtocolTrial::raise_flag() {
 
 void ProtocolTrial::exchange_collective(std::size_t size) {
   comm::Workers& workers = *router_.workers();
-  comm::remote::send_collective(workers, partners_.target, {collective_key, {}, sent_});
+  comm::remote::send_collective(workers, partners_.target,
+                                {collective_key, {}, std::span(sent_).first(size)});
   fetched_.clear();
   net::CollectiveMessage message;
   while (fetched_.size() < size) {

@@ -46,7 +46,6 @@ bool shows(Protocol protocol, const Seen& it) {
   switch (protocol) {
     case Protocol::none:
       return it.direct() != 0;
-    // The tests of collectives look at these.
     case Protocol::pushed_data:
     case Protocol::fetched_data:
       return false;
@@ -283,6 +282,8 @@ void walk_table(const Profile& profile) {
   const ProtocolTable table = Trial(profile).table();
   for (const auto& [use, protocol, size] : samples_of(table)) {
     SCOPED_TRACE(twill::concat(name_of(use), ", ", size, " bytes: ", name_of(protocol)));
+    // Collectives choose this themselves, and their tests look at it.
+    if (use == Use::swap) continue;
     Seen seen;
     ASSERT_EQ(Trial(profile).run(use, size, seen), "");
     // Beyond its own rows, an operation goes as a lone put or get would.
