@@ -213,7 +213,7 @@ void Schedule::post_message(int pe, std::span<const std::byte> data, bool is_not
 
 void Schedule::receive(int pe, std::span<std::byte> data) {
   receive(pe, data.size(), [data](std::size_t offset, std::span<const std::byte> piece) {
-    std::memcpy(&data[offset], piece.data(), piece.size());
+    shm::copy(&data[offset], piece.data(), piece.size());
   });
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "net/peer.h"
+#include "shm/copy.h"
 
 namespace twill::net {
 
@@ -27,10 +28,10 @@ bool CollectiveChannel::send_piece(Peer& peer, MessageKind kind, const Collectiv
   if (!parts_.buffers.has(BufferPool::Purpose::reply)) return false;
   std::byte* const message = parts_.buffers.take();
   std::memcpy(message + sizeof(Header), &header, sizeof header);
-  std::byte* const end =
-      std::copy(piece.begin(), piece.end(), message + sizeof(Header) + sizeof header);
+  std::byte* const payload = message + sizeof(Header) + sizeof header;
+  if (!piece.empty()) shm::copy(payload, piece.data(), piece.size());
   peer.life.note_sent(Ack::optional);
-  messages_.send(peer, {message, end}, kind, Ack::optional);
+  messages_.send(peer, {message, payload + piece.size()}, kind, Ack::optional);
   return true;
 }
 

@@ -38,6 +38,19 @@ void copy_by_words(void* to, const void* from, std::size_t size) {
   for (std::size_t done = 0; done < count; ++done) copy_one(backwards ? count - 1 - done : done);
 }
 
+void copy_long(void* to, const void* from, std::size_t size) {
+  // Beyond the second-level cache, glibc has other ways.
+  constexpr std::size_t longest_by_string = 1 << 20;
+  const std::uintptr_t lead =
+      reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from);
+  const bool is_slow = (lead - 1) % 4096 < 31 && lead >= size && size <= longest_by_string;
+  const std::size_t piece = is_slow ? longest_by_vectors : size;
+  for (std::size_t done = 0; done < size; done += piece) {
+    std::memmove(static_cast<std::byte*>(to) + done, static_cast<const std::byte*>(from) + done,
+                 std::min(piece, size - done));
+  }
+}
+
 void copy_ragged(void* to, const void* from, std::size_t size) {
   auto* const dest = static_cast<std::byte*>(to);
   const auto* const source = static_cast<const std::byte*>(from);

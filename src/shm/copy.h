@@ -36,6 +36,12 @@ inline bool memmove_keeps_words([[maybe_unused]] const void* from,
 #endif
 }
 
+// From about this size glibc's memmove is `rep movsb`. AMD's Zen 3 and 4 run that up to 30 times
+// slower if its dest lies 1 to 31 bytes after the source's place in a page, as a large block of
+// malloc's does to one of the heap's.
+inline constexpr std::size_t longest_by_vectors = 2048;
+void copy_long(void* to, const void* from, std::size_t size);
+
 // Each aligned word that lies in the range changes at once.
 //
 // memcpy writes a short length as two overlapping stores. A PE that saw the first and reset its
@@ -52,6 +58,7 @@ inline void copy(void* to, const void* from, std::size_t size) {
   } else if ((reinterpret_cast<std::uintptr_t>(to) | size) % sizeof(std::uint64_t) == 0 ||
              size == 0) {
     if (!memmove_keeps_words(from, size)) return copy_by_words(to, from, size);
+    if (size > longest_by_vectors) return copy_long(to, from, size);
     std::memmove(to, from, size);
   } else {
     copy_ragged(to, from, size);

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <numeric>
+#include <vector>
 
 namespace twill::shm {
 namespace {
@@ -19,6 +20,25 @@ TEST(Copies, MatchMemmoveAtEveryAlignmentLengthAndOverlap) {
         copy(&actual[to], &actual[from], size);
         std::memmove(&expected[to], &expected[from], size);
         ASSERT_EQ(actual, expected) << size << " bytes from " << from << " to " << to;
+      }
+    }
+  }
+}
+
+TEST(Copies, LongOnesMatchMemmoveAtEveryDistanceInAPage) {
+  std::vector<std::uint16_t> original(20'000);
+  std::iota(original.begin(), original.end(), 1);
+  const auto at = [](auto& array, std::size_t offset) {
+    return reinterpret_cast<std::byte*>(array.data()) + offset;
+  };
+  for (const std::size_t size : {2056U, 4096U, 6001U}) {
+    for (std::size_t page = 4096; page <= 20'480; page += 4096) {
+      for (std::size_t to = page - 8; to < page + 40; ++to) {
+        auto actual = original;
+        auto expected = original;
+        shm::copy(at(actual, to), at(actual, 12'288), size);
+        std::memmove(at(expected, to), at(expected, 12'288), size);
+        ASSERT_TRUE(actual == expected) << size << " bytes to " << to;
       }
     }
   }
