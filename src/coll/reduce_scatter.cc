@@ -1,5 +1,7 @@
 // Each node sums its own members' terms of a share, and sends that to the share's owner. The member
 // that does so has the owner's place on its node, so a PE has about one partner on each.
+#include <bit>
+
 #include "coll/collectives.h"
 #include "coll/steps.h"
 
@@ -60,9 +62,9 @@ void reduce_scatter(Group& group, void* dest, const void* source, std::size_t si
   }
   const bool is_dest_free = !overlap(dest, size, source, total) && !is_on_device(schedule, dest);
   std::byte* const result = is_dest_free ? static_cast<std::byte*>(dest) : schedule.scratch(size);
-  // A piece from each node may be waiting at its owner.
+  // A piece from each node may be waiting at its owner. A power of two fills whole messages.
   const std::size_t piece =
-      std::min(size, round_up(medium_gather / layout.leaders.size() + 1, fold_block));
+      std::min(size, std::max(std::bit_floor(medium_gather / layout.leaders.size()), fold_block));
   std::byte* const buffer = layout.spans_nodes() ? schedule.scratch(piece) : nullptr;
   schedule.count_round();
   schedule.sync(Scope::node);
