@@ -1,8 +1,9 @@
 // An alltoall of blocks whose sizes only their senders know.
 //
-// A first shuffle carries the short blocks, and a notice of each long one. Once all members have
-// agreed that they have room, the long blocks move straight from array to array if one end is
-// symmetric: all are put, or those that can be are fetched. More shuffles carry the rest.
+// A first shuffle carries the short blocks, a notice of each long one, and the members' needs.
+// Mostly those show that all have room; if not, the members vote. The long blocks then move
+// straight from array to array if one end is symmetric: all are put, or those that can be are
+// fetched. More shuffles carry the rest.
 #include "coll/collectives.h"
 #include "coll/shuffle.h"
 #include "coll/steps.h"
@@ -14,18 +15,10 @@ struct Notice {
   static constexpr std::size_t offset = Piece::offset_limit - 1;
   static constexpr std::uint64_t private_memory = UINT64_MAX;
 
-  std::uint64_t size;
-  std::uint64_t source;  // A packed Location.
+  std::uint64_t size = 0;                 // 0 for a block that is not long.
+  std::uint64_t source = private_memory;  // A packed Location.
 };
 static_assert(sizeof(Notice) <= Piece::unit);
-
-// The most of each that any member needs.
-struct Needs {
-  std::uint32_t more_room = 0;
-  std::uint32_t shuffles = 0;
-  std::uint32_t fetches = 0;
-  std::uint32_t private_dest = 0;  // For a long block.
-};
 
 class UnequalAlltoall {
  public:
@@ -39,20 +32,16 @@ class UnequalAlltoall {
 
   bool run(std::size_t capacity, UnequalBlocks<const std::byte, const std::size_t> source) {
     find_sources(source, capacity);
-    Needs needs;
-    announce(needs);
+    schedule_.count_round();
+    const Needs needs = announce(capacity);
     std::size_t end = 0;
     for (std::size_t rank = 0; rank < blocks_.size(); ++rank) {
       blocks_[rank].in_dest = dest_.offsets != nullptr ? dest_.offsets[rank] : end;
       end += dest_.sizes[rank] = blocks_[rank].incoming;
     }
     if (end != 0 && end <= capacity && dest_.start == nullptr) comm::fail("dest is NULL");
-    needs.more_room = end > capacity ? 1 : 0;
-    if (needs.more_room == 0 && has_private_landing()) needs.private_dest = 1;
-    schedule_.exchange(Scope::all, std::as_bytes(std::span(&needs, 1)),
-                       fold_for(ReduceOp::max, Scalar::uint32));
-    std::memcpy(static_cast<void*>(&needs), schedule_.result().data.data(), sizeof needs);
-    if (needs.more_room != 0) return false;
+    if (needs.longest_block > needs.capacity && schedule_.any_member(Scope::all, end > capacity))
+      return false;
 
     const bool puts = needs.private_dest == 0 &&
                       (needs.shuffles != 0 || (needs.fetches != 0 && swaps_by_puts(schedule_)));
@@ -69,10 +58,10 @@ class UnequalAlltoall {
   // To one member, and from it.
   struct Blocks {
     std::span<const std::byte> outgoing;
-    Notice told{};
+    Notice told;
     std::size_t incoming = 0;
     std::size_t in_dest = 0;
-    std::optional<std::uint64_t> notice;  // The source of an incoming one that is long.
+    Notice heard;
   };
 
   std::size_t rank_after(std::size_t step) const { return (me_ + step) % blocks_.size(); }
@@ -97,14 +86,19 @@ class UnequalAlltoall {
     }
   }
 
-  std::uint64_t place_of(std::span<const std::byte> block, comm::Access access) const {
-    const auto at = schedule_.router().node().segments().locate(block.data());
+  bool is_symmetric(const std::byte* address) const {
+    const auto at = schedule_.router().node().segments().locate(address);
     // Each PE would read constants from its own copy.
-    if (!at || at->segment == SegmentId::constants) return Notice::private_memory;
+    return at && at->segment != SegmentId::constants;
+  }
+
+  std::uint64_t place_of(std::span<const std::byte> block, comm::Access access) const {
     return group_.site().bounds.locate(block.data(), block.size(), access).packed();
   }
 
-  void announce(Needs& needs) {
+  Needs announce(std::size_t capacity) {
+    Needs needs{blocks_[me_].outgoing.size(), capacity};
+    needs.private_dest = capacity != 0 && !is_symmetric(dest_.start) ? 1 : 0;
     const std::size_t longest = std::max(medium_gather / blocks_.size(), least_enclosed);
     std::size_t to_carry = 0;
     for (std::size_t step = 1; step < blocks_.size(); ++step) {
@@ -112,48 +106,44 @@ class UnequalAlltoall {
       Blocks& blocks = blocks_[rank_after(step)];
       const std::span<const std::byte> block = blocks.outgoing;
       if (block.empty()) continue;
+      needs.longest_block = std::max(needs.longest_block, block.size());
       const bool is_near = schedule_.router().node().is_mapped(group_.members()[rank]);
       if (block.size() <= (is_near ? std::min(longest, short_gather) : longest)) {
         shuffle_.add({group_.rank(), rank, 0, host_source(schedule_, block.data(), block.size())});
         continue;
       }
-      blocks.told = {block.size(), place_of(block, comm::Access::read)};
-      blocks.told.source == Notice::private_memory ? to_carry += block.size() : needs.fetches = 1;
+      blocks.told.size = block.size();
+      if (is_symmetric(block.data())) {
+        blocks.told.source = place_of(block, comm::Access::read);
+        needs.fetches = 1;
+      } else {
+        to_carry += block.size();
+      }
       shuffle_.add(
           {group_.rank(), rank, Notice::offset, std::as_bytes(std::span(&blocks.told, 1))});
     }
     needs.shuffles =
         static_cast<std::uint32_t>((to_carry + shuffled_at_once - 1) / shuffled_at_once);
     blocks_[me_].incoming = blocks_[me_].outgoing.size();
-    shuffle_.deliver([this](const Piece& piece) {
+    const auto take = [this](const Piece& piece) {
       Blocks& blocks = blocks_.at(static_cast<std::size_t>(piece.from));
       if (piece.offset != Notice::offset) {
         blocks.incoming += piece.bytes.size();
         return arrived_.add(piece);
       }
-      Notice notice{};
-      std::memcpy(&notice, piece.bytes.data(), std::min(piece.bytes.size(), sizeof notice));
-      blocks.incoming = notice.size;
-      blocks.notice = notice.source;
-    });
-  }
-
-  std::uint64_t landing_of(const Blocks& blocks) const {
-    return place_of({dest_.start + blocks.in_dest, blocks.incoming}, comm::Access::write);
-  }
-
-  bool has_private_landing() const {
-    return std::any_of(blocks_.begin(), blocks_.end(), [this](const Blocks& blocks) {
-      return blocks.notice && landing_of(blocks) == Notice::private_memory;
-    });
+      std::memcpy(&blocks.heard, piece.bytes.data(), std::min(piece.bytes.size(), sizeof(Notice)));
+      blocks.incoming = blocks.heard.size;
+    };
+    return shuffle_.deliver(take, needs);
   }
 
   // Receivers first tell where.
   void put() {
     std::vector<std::uint64_t> here(blocks_.size());
     for (std::size_t rank = 0; rank < blocks_.size(); ++rank) {
-      if (!blocks_[rank].notice) continue;
-      here[rank] = landing_of(blocks_[rank]);
+      const Blocks& blocks = blocks_[rank];
+      if (blocks.heard.size == 0) continue;
+      here[rank] = place_of({dest_.start + blocks.in_dest, blocks.incoming}, comm::Access::write);
       shuffle_.add(
           {group_.rank(), static_cast<int>(rank), 0, std::as_bytes(std::span(&here[rank], 1))});
     }
@@ -173,7 +163,7 @@ class UnequalAlltoall {
   void fetch() {
     for (std::size_t step = blocks_.size() - 1; step > 0; --step) {
       const Blocks& blocks = blocks_[rank_after(step)];
-      const std::uint64_t source = blocks.notice.value_or(Notice::private_memory);
+      const std::uint64_t source = blocks.heard.source;
       if (source == Notice::private_memory) continue;
       get_across(schedule_, dest_.start + blocks.in_dest, Location::unpack(source), blocks.incoming,
                  group_.members()[static_cast<int>(rank_after(step))]);

@@ -15,6 +15,7 @@
 #include "coll/packet.h"
 #include "coll/selection.h"
 #include "coll/slots.h"
+#include "coll/trays.h"
 #include "comm/bounds.h"
 #include "comm/call.h"
 #include "comm/router.h"
@@ -114,8 +115,7 @@ class Group {
   net::CollectiveMessage message_;  // The latest to arrive.
 
   // --- Of shuffles.
-  std::optional<SlotSet> trays_;
-  unsigned tray_turns_ = 0;
+  std::optional<Trays> trays_;
 
   // --- Of requests, whose lock guards the counts.
   std::atomic<Requests*> unfinished_{nullptr};  // Null once all have finished.

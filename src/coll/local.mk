@@ -18,4 +18,4 @@ libcore_la_SOURCES += \
   src/coll/selection.h \
   src/coll/shuffle.cc src/coll/shuffle.h \
   src/coll/slots.cc src/coll/slots.h \
-  src/coll/steps.cc src/coll/steps.h
+  src/coll/steps.cc src/coll/steps.h src/coll/trays.h

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/hash.h"
+#include "base/error.h"
+#include "shm/copy.h"
 
 namespace twill::coll {
 namespace {
@@ -13,7 +14,26 @@ struct Header {
   int to;
   std::uint64_t offset_and_size;
 };
-static_assert(sizeof(Header) == Piece::unit && Packet::capacity % Piece::unit == 0);
+static_assert(sizeof(Header) == Piece::unit && Trays::Tray::extent % Piece::unit == 0);
+
+constexpr std::size_t needs_size = 2 * Piece::unit;  // In a message.
+static_assert(sizeof(Needs) <= needs_size);
+
+// What a member brings to the meeting of a turn. It shares a cache line with the packet's header.
+struct Vote {
+  Needs needs;
+  std::uint32_t goes_on;
+  std::uint32_t distance;  // To the member that should fill its tray next.
+};
+
+void join_votes(void* out, const void* lower, const void* higher, std::size_t /*bytes*/) {
+  Vote vote = *static_cast<const Vote*>(lower);
+  const Vote& other = *static_cast<const Vote*>(higher);
+  vote.needs.join(other.needs);
+  vote.goes_on |= other.goes_on;
+  vote.distance = std::max(vote.distance, other.distance);
+  *static_cast<Vote*>(out) = vote;
+}
 
 std::array<std::byte, sizeof(Header)> header_of(const Piece& piece) {
   return std::bit_cast<std::array<std::byte, sizeof(Header)>>(
@@ -47,35 +67,53 @@ class Reader {
 };
 
 // A tray has a section for each member of the node, from its writer on, so that a
-// member reads only its own. A table at its start says where each ends.
-std::uint16_t* ends_of_sections(Packet& tray) {
-  return reinterpret_cast<std::uint16_t*>(tray.data.data());
+// member reads only its own. A table at its start says where each ends, in units.
+std::uint16_t* ends_of_sections(Trays::Tray tray) {
+  return reinterpret_cast<std::uint16_t*>(tray.data());
 }
 
-// Takes what fits off the front of `pieces`, which are in the order of the sections.
-void fill(Packet& tray, std::span<Piece>& pieces, std::span<const int> ranks, std::size_t writer) {
+// Takes what fits off the front of `pieces`, which are in the order of the sections. Returns the
+// first section that has much, or 0.
+std::size_t fill(Trays::Tray tray, std::span<Piece>& pieces, std::span<const int> ranks,
+                 std::size_t writer) {
   std::uint16_t* const ends = ends_of_sections(tray);
   std::size_t used = round_up(ranks.size() * sizeof *ends, Piece::unit);
+  std::size_t first = 0;
   for (std::size_t section = 0; section < ranks.size(); ++section) {
     const int reader = ranks[(writer + section) % ranks.size()];
+    const std::size_t start = used;
     while (!pieces.empty() && pieces.front().to == reader &&
-           used + 2 * Piece::unit <= Packet::capacity) {
+           used + 2 * Piece::unit <= tray.size()) {
       Piece& rest = pieces.front();
       Piece part = rest;
-      part.bytes =
-          rest.bytes.first(std::min(rest.bytes.size(), Packet::capacity - used - Piece::unit));
-      std::ranges::copy(header_of(part), &tray.data[used]);
-      std::ranges::copy(part.bytes, &tray.data[used + Piece::unit]);
+      part.bytes = rest.bytes.first(std::min(rest.bytes.size(), tray.size() - used - Piece::unit));
+      std::ranges::copy(header_of(part), &tray[used]);
+      shm::copy(&tray[used + Piece::unit], part.bytes.data(), part.bytes.size());
       used += Piece::unit + round_up(part.bytes.size(), Piece::unit);
       rest.offset += part.bytes.size();
       rest.bytes = rest.bytes.subspan(part.bytes.size());
       if (rest.bytes.empty()) pieces = pieces.subspan(1);
     }
-    ends[section] = static_cast<std::uint16_t>(used);
+    if (first == 0 && used - start > short_gather) first = section;
+    ends[section] = static_cast<std::uint16_t>(used / Piece::unit);
   }
+  return first;
 }
 
 }  // namespace
+
+void Needs::join(const Needs& other) {
+  longest_block += std::min(other.longest_block, UINT64_MAX - longest_block);
+  capacity = std::min(capacity, other.capacity);
+  shuffles = std::max(shuffles, other.shuffles);
+  fetches |= other.fetches;
+  private_dest |= other.private_dest;
+}
+
+void PiecePile::start_with(const Needs& needs) {
+  bytes_.assign(needs_size, {});
+  std::memcpy(bytes_.data(), &needs, sizeof needs);
+}
 
 void PiecePile::add(const Piece& piece) {
   const std::size_t end = bytes_.size() + Piece::unit + round_up(piece.bytes.size(), Piece::unit);
@@ -90,18 +128,20 @@ void PiecePile::for_each(const std::function<void(const Piece&)>& take) const {
   Reader().read(bytes_, take);
 }
 
-void Shuffle::deliver(const Take& take) {
+// A member's needs reach one member of each node, and so count once.
+Needs Shuffle::deliver(const Take& take, Needs needs) {
   if (group_.layout().spans_nodes()) {
-    send_to_nodes();
-    receive_from_nodes(take);
+    send_to_nodes(needs);
+    receive_from_nodes(take, needs);
     pile_.for_each([&](const Piece& piece) { pieces_.push_back(piece); });
   }
-  if (group_.layout().locals.size() > 1) pass_on_node(take);
+  if (group_.layout().locals.size() > 1) pass_on_node(take, needs);
   pieces_.clear();
+  return needs;
 }
 
 // It leaves the pieces for this node.
-void Shuffle::send_to_nodes() {
+void Shuffle::send_to_nodes(const Needs& needs) {
   const Layout& layout = group_.layout();
   const std::size_t nodes = layout.leaders.size();
   std::vector<std::vector<Piece>> by_node(nodes);
@@ -110,14 +150,14 @@ void Shuffle::send_to_nodes() {
   for (std::size_t step = 1; step < nodes; ++step) {
     const std::size_t node = (layout.node_index + step) % nodes;
     const std::vector<int>& ranks = group_.ranks_by_node()[node];
-    pile_.clear();
+    pile_.start_with(needs);
     for (const Piece& piece : by_node[node]) pile_.add(piece);
     schedule_.send(group_.members()[ranks[layout.local_index % ranks.size()]], pile_.bytes());
   }
   pieces_ = std::move(by_node[layout.node_index]);
 }
 
-void Shuffle::receive_from_nodes(const Take& take) {
+void Shuffle::receive_from_nodes(const Take& take, Needs& needs) {
   const Layout& layout = group_.layout();
   const std::size_t nodes = layout.leaders.size();
   const auto sort = [&](const Piece& piece) {
@@ -128,39 +168,48 @@ void Shuffle::receive_from_nodes(const Take& take) {
     const auto& ranks = group_.ranks_by_node()[(layout.node_index + nodes - step) % nodes];
     for (std::size_t i = layout.local_index; i < ranks.size(); i += layout.locals.size()) {
       Reader reader;
-      schedule_.receive(
-          group_.members()[ranks[i]], std::nullopt,
-          [&](std::size_t /*at*/, std::span<const std::byte> part) { reader.read(part, sort); });
+      schedule_.receive(group_.members()[ranks[i]], std::nullopt,
+                        [&](std::size_t at, std::span<const std::byte> part) {
+                          if (at != 0) return reader.read(part, sort);
+                          if (part.size() < needs_size)
+                            fatal("refused a malformed message of a collective");
+                          needs.join(*reinterpret_cast<const Needs*>(part.data()));
+                          reader.read(part.subspan(needs_size), sort);
+                        });
     }
   }
 }
 
-// Trays alternate. A PE refills one after the exchange that its readers begin when they are done.
-void Shuffle::pass_on_node(const Take& take) {
+void Shuffle::pass_on_node(const Take& take, Needs& needs) {
   const Layout& layout = group_.layout();
   const std::size_t count = layout.locals.size();
-  std::optional<SlotSet>& trays = group_.trays_;
-  if (!trays)
-    trays.emplace(group_.site().slots, mix(group_.key(), "trays"), layout.locals,
-                  layout.local_index);
-  if (count * sizeof(std::uint16_t) > Packet::capacity / 2)
-    comm::fail("an alltoallv serves at most ", Packet::capacity / 4, " PEs a node");
+  std::optional<Trays>& trays = group_.trays_;
+  if (!trays) trays.emplace(group_.site().slots, group_.key(), layout);
+  constexpr std::size_t most_members = Trays::Tray::extent / 2 / sizeof(std::uint16_t);
+  if (count > most_members) comm::fail("an alltoallv serves at most ", most_members, " PEs a node");
   const auto place = [me = group_.rank()](const Piece& piece) {
     return std::pair(piece.to < me, piece.to);
   };
   std::sort(pieces_.begin(), pieces_.end(),
             [&](const Piece& a, const Piece& b) { return place(a) < place(b); });
   std::span<Piece> rest = pieces_;
-  for (bool goes_on = true; goes_on;) {
-    const std::size_t turn = group_.tray_turns_++ % 2;
-    fill(trays->mine()[turn], rest, group_.ranks_by_node()[layout.node_index], layout.local_index);
-    goes_on = schedule_.any_member(Scope::node, !rest.empty());
+  Vote all{};
+  do {
+    const std::size_t distance =
+        fill(trays->filled_by(layout.local_index), rest, group_.ranks_by_node()[layout.node_index],
+             layout.local_index);
+    const Vote mine{needs, rest.empty() ? 0U : 1U, static_cast<std::uint32_t>(distance)};
+    schedule_.exchange(Scope::node, std::as_bytes(std::span(&mine, 1)), {join_votes});
+    all = *reinterpret_cast<const Vote*>(schedule_.result().data.data());
     for (std::size_t section = 1; section < count; ++section) {
-      Packet& tray = (*trays->find((layout.local_index + count - section) % count))[turn];
+      const Trays::Tray tray = trays->filled_by(layout.local_index + count - section);
       const std::uint16_t* const ends = ends_of_sections(tray);
-      Reader().read(std::span(tray.data).first(ends[section]).subspan(ends[section - 1]), take);
+      Reader().read(
+          tray.first(ends[section] * Piece::unit).subspan(ends[section - 1] * Piece::unit), take);
     }
-  }
+    trays->hand_on(all.distance);
+  } while (all.goes_on != 0);
+  needs = all.needs;
 }
 
 }  // namespace twill::coll

@@ -21,11 +21,24 @@ struct Piece {
   std::span<const std::byte> bytes;  // In host memory.
 };
 
+// What an alltoallv asks of one member. A shuffle joins those of all.
+struct Needs {
+  void join(const Needs& other);
+
+  std::uint64_t longest_block = 0;      // These add up, so no member gets more.
+  std::uint64_t capacity = UINT64_MAX;  // The least.
+  std::uint32_t shuffles = 0;           // The most, as for the rest.
+  std::uint16_t fetches = 0;
+  std::uint16_t private_dest = 0;
+};
+
 // Copies of pieces, as they travel.
 class PiecePile {
  public:
   void add(const Piece& piece);
   void clear() { bytes_.clear(); }
+  // Makes it a message, which starts with its sender's needs.
+  void start_with(const Needs& needs);
   std::span<const std::byte> bytes() const { return bytes_; }
   void for_each(const std::function<void(const Piece&)>& take) const;
 
@@ -42,13 +55,13 @@ class Shuffle {
 
   // The piece is for another member, is not empty, and lasts until it has been delivered.
   void add(const Piece& piece) { pieces_.push_back(piece); }
-  // Collective. Calls `take` with all that is for this PE.
-  void deliver(const Take& take);
+  // Collective. Calls `take` with all that is for this PE, and returns all members' needs.
+  Needs deliver(const Take& take, Needs needs = {});
 
  private:
-  void send_to_nodes();
-  void receive_from_nodes(const Take& take);
-  void pass_on_node(const Take& take);
+  void send_to_nodes(const Needs& needs);
+  void receive_from_nodes(const Take& take, Needs& needs);
+  void pass_on_node(const Take& take, Needs& needs);
 
   Schedule& schedule_;
   Group& group_;

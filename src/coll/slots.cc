@@ -26,12 +26,13 @@ Slots::Table& Slots::table_of(int pe) const {
 }
 
 // Slots that are still read go to the back, so that they are not looked at again and again.
-std::optional<Slots::Place> Slots::reuse(std::size_t tries) {
+std::optional<Slots::Place> Slots::reuse(std::size_t length, std::size_t tries) {
   for (tries = std::min(tries, retired_.size()); tries > 0; --tries) {
     Retired old = std::move(retired_.front());
     retired_.pop_front();
-    if (std::ranges::any_of(old.readers,
-                            [&](Place reader) { return *reader.listing == live(old.key); })) {
+    if (old.length != length || std::ranges::any_of(old.readers, [&](Place reader) {
+          return *reader.listing == live(old.key);
+        })) {
       retired_.push_back(std::move(old));
       continue;
     }
@@ -41,20 +42,22 @@ std::optional<Slots::Place> Slots::reuse(std::size_t tries) {
   return std::nullopt;
 }
 
-Slots::Place Slots::take(std::uint64_t key) {
+Slots::Place Slots::take(std::uint64_t key, std::size_t length) {
   constexpr std::size_t usual_tries = 8;
   const std::lock_guard lock(mutex_);
   Table& table = table_of(my_pe_);
   const std::size_t room =
       std::min(slot_count, (node_.collectives_size() - offsetof(Table, slots)) / sizeof(Slot));
-  std::optional<Place> place = reuse(table.used == room ? room : usual_tries);
+  const bool is_full = table.used + length > room;
+  std::optional<Place> place = reuse(length, is_full ? room : usual_tries);
   if (!place) {
-    if (table.used == room) {
+    if (is_full) {
       comm::fail("this PE is in more than ", room,
-                 " teams and active sets.\nDestroy the teams that are no longer needed",
+                 " teams and active sets.\nDestroy the teams that are no longer needed; one that "
+                 "has run an alltoallv counts as nine",
                  room < slot_count ? ", or raise `ulimit -v`." : ".");
     }
-    const std::size_t index = table.used++;
+    const std::size_t index = table.used.fetch_add(length);
     place = {&table.slots[index], &table.listings[index]};
   }
   *place->listing = live(key);
@@ -78,17 +81,17 @@ std::optional<Slots::Place> Slots::find(int pe, std::uint64_t key,
   return std::nullopt;
 }
 
-void Slots::retire(std::uint64_t key, Place mine, std::vector<Place> readers) {
+void Slots::retire(std::uint64_t key, Place mine, std::vector<Place> readers, std::size_t length) {
   const std::lock_guard lock(mutex_);
   *mine.listing = retired(key);
-  retired_.push_back({key, mine, std::move(readers)});
+  retired_.push_back({key, mine, std::move(readers), length});
 }
 
 SlotSet::~SlotSet() {
   const Slots::Place own = places_[mine_];
   std::erase_if(
       places_, [&](Slots::Place place) { return place.slot == nullptr || place.slot == own.slot; });
-  slots_.retire(key_, own, std::move(places_));
+  slots_.retire(key_, own, std::move(places_), length_);
 }
 
 }  // namespace twill::coll

@@ -29,12 +29,12 @@ class Slots {
 
   Slots(const shm::Node& node, int my_pe) : node_(node), my_pe_(my_pe) {}
 
-  // Ends the job if no slot is left.
-  Place take(std::uint64_t key);
+  // The first of `length` slots in a row. Ends the job if none are left.
+  Place take(std::uint64_t key, std::size_t length = 1);
   // PEs that make the same groups mostly take the same slots, so the search starts at `mine`.
   std::optional<Place> find(int pe, std::uint64_t key, std::optional<Place> mine = {}) const;
   // It does not wait: the slot is used again once all `readers` have retired theirs.
-  void retire(std::uint64_t key, Place mine, std::vector<Place> readers);
+  void retire(std::uint64_t key, Place mine, std::vector<Place> readers, std::size_t length = 1);
 
  private:
   struct Table;
@@ -42,10 +42,11 @@ class Slots {
     std::uint64_t key;
     Place mine;
     std::vector<Place> readers;
+    std::size_t length;
   };
 
   Table& table_of(int pe) const;
-  std::optional<Place> reuse(std::size_t tries);
+  std::optional<Place> reuse(std::size_t length, std::size_t tries);
 
   const shm::Node& node_;
   int my_pe_;
@@ -57,9 +58,10 @@ class Slots {
 class SlotSet {
  public:
   // `pes` outlasts it, and has this PE at `mine`.
-  SlotSet(Slots& slots, std::uint64_t key, std::span<const int> pes, std::size_t mine)
-      : slots_(slots), key_(key), pes_(pes), mine_(mine), places_(pes.size()) {
-    places_[mine] = slots.take(key);
+  SlotSet(Slots& slots, std::uint64_t key, std::span<const int> pes, std::size_t mine,
+          std::size_t length = 1)
+      : slots_(slots), key_(key), pes_(pes), mine_(mine), length_(length), places_(pes.size()) {
+    places_[mine] = slots.take(key, length);
   }
   SlotSet(const SlotSet&) = delete;
   SlotSet& operator=(const SlotSet&) = delete;
@@ -79,6 +81,7 @@ class SlotSet {
   std::uint64_t key_;
   std::span<const int> pes_;
   std::size_t mine_;
+  std::size_t length_;
   std::vector<Slots::Place> places_;
 };
 

@@ -234,6 +234,46 @@ TEST_P(Collectives, UnequalBlocksAndScatteredSumsArrive) {
   });
 }
 
+// Every PE's longest block goes to the one that may be a byte short.
+TEST_P(Collectives, AllLearnThatOnePeLacksRoom) {
+  for_each_seed([](std::uint64_t seed) {
+    Job job(GetParam(), seed, shape_for(seed));
+    return job.run([&](Pe& pe) {
+      const auto pes = static_cast<std::size_t>(job.size());
+      const std::vector<std::byte> source(8 * pes);
+      std::vector<std::byte> dest(8 * pes);
+      std::vector<std::size_t> got(pes);
+      for (std::size_t round = 0; round < 2 * pes; ++round) {
+        const std::size_t lack = round % 2;
+        std::vector<std::size_t> sizes(pes, 1);
+        sizes[round / 2] = 8;
+        const bool is_fullest = static_cast<std::size_t>(pe.number()) == round / 2;
+        const bool has_room =
+            coll::alltoallv(pe.world(), {dest.data(), got.data()},
+                            dest.size() - (is_fullest ? lack : 0), {source.data(), sizes.data()});
+        job.check(has_room == (lack == 0), "a PE was wrong about the others' room");
+      }
+    });
+  });
+}
+
+TEST_P(Collectives, ShortUnequalBlocksTakeOneRoundIfRoomIsCertain) {
+  constexpr std::uint64_t calls = 20;
+  Job job(GetParam(), 1, {.pes_on_nodes = {1, 1}});
+  const std::string failure = job.run([&](Pe& pe) {
+    const std::array<std::size_t, 2> sizes{8, 8};
+    const std::array<std::byte, 16> source{};
+    std::array<std::byte, 16> dest{};
+    std::array<std::size_t, 2> got{};
+    pe.world().sync();
+    const std::uint64_t before = pe.workers().count(twill::net::Counter::messages_received);
+    for (std::uint64_t call = 0; call < calls; ++call)
+      coll::alltoallv(pe.world(), {dest.data(), got.data()}, 16, {source.data(), sizes.data()});
+    EXPECT_LT(pe.workers().count(twill::net::Counter::messages_received) - before, calls * 3 / 2);
+  });
+  EXPECT_EQ(failure, "");
+}
+
 // Nothing but the broadcasts themselves keeps the PEs together.
 TEST_P(Collectives, BroadcastsFollowEachOtherFromAnyRoots) {
   for_each_seed([](std::uint64_t seed) {

@@ -44,6 +44,14 @@ TEST_F(PacketSlots, OneIsUsedAgainOnlyAfterItsReadersHaveRetiredAndStartsClean) 
   EXPECT_FALSE(theirs_.find(0, 7));
 }
 
+TEST_F(PacketSlots, ARowIsKeptApartAndUsedAgainAsOne) {
+  const Slots::Place row = mine_.take(7, 8);
+  EXPECT_EQ(mine_.take(8).slot, row.slot + 8);
+  mine_.retire(7, row, {}, 8);
+  EXPECT_EQ(mine_.take(9).slot, row.slot + 9);
+  EXPECT_EQ(mine_.take(10, 8).slot, row.slot);
+}
+
 TEST_F(PacketSlots, EachIsFoundFromAnyStart) {
   std::vector<Slots::Place> starts;
   for (std::uint64_t key = 1; key <= 9; ++key) starts.push_back(theirs_.take(key));
