@@ -7,6 +7,7 @@ tests_unit_unit_tests_SOURCES = \
   tests/unit/coll/fold_test.cc \
   tests/unit/coll/group_test.cc \
   tests/unit/coll/layout_test.cc \
+  tests/unit/coll/request_thread_test.cc \
   tests/unit/coll/slots_test.cc \
   tests/unit/coll/thread_job.h \
   tests/unit/comm/pe_set_test.cc \
