@@ -100,16 +100,25 @@ class Halving {
  private:
   bool is_dest_free(Location input) const { return input != dest_ && !dest_.on_device(); }
 
+  // Past the range's end it is empty.
+  Slice piece_of(Slice range, std::size_t index) const {
+    const std::size_t start = std::min(range.start + index * piece_, range.end);
+    return {start, std::min(start + piece_, range.end)};
+  }
+
+  void take_scratch() {
+    if (scratch_ == nullptr) scratch_ = schedule_.scratch(2 * piece_);
+  }
+
   // Folds the partner's input with this PE's into dest. Unless it is ready, the partner tells
   // where.
   void combine(Slice range, Location input, int partner, bool is_ready) {
-    if (scratch_ == nullptr && (!is_dest_free(input) || input.on_device()))
-      scratch_ = schedule_.scratch(2 * piece_);
+    if (!is_dest_free(input) || input.on_device()) take_scratch();
     if (!is_ready) schedule_.hear(partner);
     schedule_.then([=, *this] {
       const Location theirs = is_ready ? input : Location::unpack(schedule_.heard());
-      for (std::size_t start = range.start; start < range.end; start += piece_)
-        combine_piece({start, std::min(start + piece_, range.end)}, input, theirs, partner);
+      for (std::size_t index = 0; index * piece_ < range.size(); ++index)
+        combine_piece(piece_of(range, index), input, theirs, partner);
     });
   }
 
@@ -131,11 +140,7 @@ class Halving {
   void swap_and_combine(Slice kept, Slice given, Location input, int partner, bool is_ready) {
     const bool in_place = input == dest_;
     const bool is_staged = in_place || input.on_device();
-    if (is_staged && scratch_ == nullptr) scratch_ = schedule_.scratch(2 * piece_);
-    const auto piece_of = [this](Slice range, std::size_t index) {
-      const std::size_t start = std::min(range.start + index * piece_, range.end);
-      return Slice{start, std::min(start + piece_, range.end)};
-    };
+    if (is_staged) take_scratch();
     const auto take_own = [&](std::size_t index) {
       const Slice piece = piece_of(kept, index);
       std::byte* const own = address_of(schedule_, input + piece.start);

@@ -15,7 +15,7 @@ using fabric::Proof;
 
 // What the choice depends on.
 struct Facts : fabric::Capabilities, ProtocolTable::Job {
-  bool is_stream() const { return landing == Landing::stream; }
+  bool lands_in_stream_order() const { return landing == Landing::stream; }
   bool has_whole_words() const { return landing == Landing::whole_words; }
   // A write that nothing can prove is no use to a put.
   bool writes() const { return proof != Proof::nothing; }
@@ -72,7 +72,7 @@ constexpr std::array<Definition, static_cast<std::size_t>(Protocol::quiesced_clo
          [](const Facts& it) { return only_if(it.writes() && it.has_whole_words()); }},
         {Protocol::framed_write, "framed write", "a byte stream, and three pieces in a write",
          "order; a marker in the write hides half a word from waits",
-         [](const Facts& it) { return only_if(it.is_stream()); }},
+         [](const Facts& it) { return only_if(it.lands_in_stream_order()); }},
         {Protocol::announced_write, "announced write", "writes",
          "a marker, sent a round trip ahead, hides half a word from waits",
          [](const Facts& it) { return only_if(it.writes()); }},
@@ -101,10 +101,10 @@ constexpr std::array<Definition, static_cast<std::size_t>(Protocol::quiesced_clo
         {Protocol::message_get, "get in a message", "messages",
          "program order and whole words; on a byte stream it is faster than a read",
          [](const Facts& it) {
-           return it.reads ? only_if(it.is_stream(), it.longest_short()) : any_size;
+           return it.reads ? only_if(it.lands_in_stream_order(), it.longest_short()) : any_size;
          }},
         {Protocol::copied_read, "copied read", "reads", "any local buffer, with no registration",
-         [](const Facts& it) { return only_if(!it.is_stream(), shortest_packet); }},
+         [](const Facts& it) { return only_if(!it.lands_in_stream_order(), shortest_packet); }},
         {Protocol::rdma_read, "RDMA read", "reads", "it follows earlier batches", always},
         {Protocol::striped_read, "striped read", "reads, and several rails", "as an RDMA read",
          [](const Facts& it) { return only_if(it.rails > 1 && it.reads); }},
@@ -148,7 +148,7 @@ constexpr std::array<Definition, static_cast<std::size_t>(Protocol::quiesced_clo
         {Protocol::ring_message, "write to a ring", "a byte stream that injects 128 bytes",
          "once and in order, with no receive; for a worker's first 64 peers",
          [](const Facts& it) {
-           return only_if(it.is_stream() && it.inject_size >= sizeof(MessageSlot),
+           return only_if(it.lands_in_stream_order() && it.inject_size >= sizeof(MessageSlot),
                           MessageSlot::capacity);
          }},
         {Protocol::awaited_ring_message, "write to a ring, read by a wait",
@@ -162,7 +162,7 @@ constexpr std::array<Definition, static_cast<std::size_t>(Protocol::quiesced_clo
          "a byte stream that injects 128 bytes, where it is faster than a send",
          "as a write to a ring",
          [](const Facts& it) {
-           return only_if(it.is_stream() && it.receives_slowly &&
+           return only_if(it.lands_in_stream_order() && it.receives_slowly &&
                           it.inject_size >= sizeof(MessageSlot));
          }},
         {Protocol::injected_message, "injected send", "messages", "once and in order",
@@ -285,7 +285,7 @@ ProtocolTable::ProtocolTable(const fabric::Capabilities& provider, const Job& jo
   completes_early_ = facts.proof != Proof::completion;
   needs_target_ = facts.needs_target;
   // On a stream an acknowledgement costs the target a system call.
-  acknowledges_all_ = !facts.is_stream();
+  acknowledges_all_ = !facts.lands_in_stream_order();
   buffer_size_ = facts.has_long_buffers() ? fabric::long_message_size : message_capacity;
   longest_piece_ = facts.max_transfer;
   longest_gap_ = facts.has_adapter() ? 10us : 50us;

@@ -24,8 +24,8 @@ class Worker final : private MessageHandler, private Poller {
   const Network& network() const { return network_; }
   bool is_shared() const { return is_shared_; }
   unsigned polls() const { return polls_.load(std::memory_order_relaxed); }
-  // Of the program, for a value in its own memory or in a collective. Threads may miss each other's
-  // counts.
+  // Of the program, for a value in its own memory or in a collective, and the looks of the thread
+  // that runs its requests. Threads may miss each other's counts.
   unsigned waits() const { return waits_.load(std::memory_order_relaxed); }
   void count_wait() { waits_.store(waits() + 1, std::memory_order_relaxed); }
   // Gets and fetching atomics, from here and served here, up to the last tick.
