@@ -60,7 +60,7 @@ void Schedule::post(std::span<const std::byte> data) const {
   Packet& packet = group_.slots_->mine()[group_.epoch_ % 2];
   // The header goes last, and all at once: readers take its cache line away as they spin.
   const std::size_t head = std::min<std::size_t>(data.size(), 64 - Packet::header_size);
-  if (data.size() > head) std::memcpy(&packet.data[head], &data[head], data.size() - head);
+  if (data.size() > head) shm::copy(&packet.data[head], &data[head], data.size() - head);
   if (head != 0) shm::copy(packet.data.data(), data.data(), head);
   packet.size = static_cast<std::uint32_t>(data.size());
   packet.signature = signature_;

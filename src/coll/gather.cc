@@ -66,7 +66,7 @@ void double_among_leaders(Schedule& schedule, Location at, const Parts& parts) {
     schedule.then([=, &group] {
       for_each_block(group, parts, [&](std::size_t node, Slice block, std::size_t in_table) {
         if (node == group.layout().node_index)
-          std::copy_n(dest + block.start, block.size(), table + in_table);
+          shm::copy(table + in_table, dest + block.start, block.size());
       });
     });
   }
@@ -76,7 +76,7 @@ void double_among_leaders(Schedule& schedule, Location at, const Parts& parts) {
   if (!by_node) {
     schedule.then([=, &group] {
       for_each_block(group, parts, [&](std::size_t /*node*/, Slice block, std::size_t in_table) {
-        std::copy_n(table + in_table, block.size(), dest + block.start);
+        shm::copy(dest + block.start, table + in_table, block.size());
       });
     });
   }

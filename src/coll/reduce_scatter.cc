@@ -42,7 +42,7 @@ void reduce_piece(Schedule& schedule, const Fold& fold, Location terms, std::siz
                      });
     held = result.data();
   }
-  if (held != result.data()) std::memcpy(result.data(), held, result.size());
+  if (held != result.data()) shm::copy(result.data(), held, result.size());
 }
 
 }  // namespace

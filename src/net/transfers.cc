@@ -154,7 +154,7 @@ bool Transfers::prepare_piece(Peer& peer, Transfer& transfer) {
     Operation& operation = *transfer.next_;
     operation.buffer = parts_.buffers.take();
     if (transfer.direction_ == Direction::write) {
-      std::memcpy(operation.buffer, piece.data(), piece.size());
+      shm::copy(operation.buffer, piece.data(), piece.size());
     } else {
       operation.kind = Operation::Kind::copied_read;
       operation.result = piece;
