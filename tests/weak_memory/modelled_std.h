@@ -75,7 +75,7 @@ class atomic {
   void operator=(T value) { store(value); }
   void operator&=(T value) { ref().fetch_and(value); }
   void operator|=(T value) { ref().fetch_or(value); }
-  T operator++(int) { return ref().fetch_add(1); }
+  T fetch_add(T value) { return ref().fetch_add(value); }
   void operator++() { ref().fetch_add(1); }
   void operator--() { ref().fetch_add(static_cast<T>(-1)); }
 
