@@ -46,11 +46,11 @@ using observe::Operation;
 // No exception crosses the API.
 template <typename Body>
 auto guarded(Name name, const Body& body) noexcept {
-  comm::current_call = name;
+  current_call = name;
   try {
     return body();
   } catch (const std::exception& error) {
-    net::end_job_for(error, comm::in_current_call(error.what()));
+    net::end_job_for(error);
   }
 }
 

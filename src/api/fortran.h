@@ -30,7 +30,7 @@ using Integer = std::int32_t;
 // C's counts are unsigned, so a negative one would be reported as a huge one.
 inline std::size_t count_of(const char* routine, Integer count) {
   if (count < 0) [[unlikely]] {
-    comm::current_call = routine;
+    current_call = routine;
     comm::fail("the number of elements is ", count);
   }
   return static_cast<std::size_t>(count);

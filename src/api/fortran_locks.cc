@@ -57,7 +57,7 @@ void await_turn(Runtime& runtime, std::uint32_t* lock) {
   const int home = home_of(runtime, lock);
   if (!comm::wait_policy.threaded && held_locks().contains(lock))
     comm::fail("this PE holds the lock at ", static_cast<void*>(lock), " already");
-  const Name name = comm::current_call;
+  const Name name = current_call;
   const std::uint32_t before = pshmem_uint32_atomic_fetch_add(lock, one_ticket, home);
   const Ticket mine = next_in(before);
   // The further back in the queue, the longer a PE leaves the home PE alone.
@@ -70,7 +70,7 @@ void await_turn(Runtime& runtime, std::uint32_t* lock) {
           ahead = static_cast<Ticket>(mine - served_in(pshmem_uint32_atomic_fetch(lock, home)));
           last_look = now();
         }
-        comm::current_call = name;
+        current_call = name;
         return ahead == 0;
       },
       [&] {

@@ -53,8 +53,7 @@ TWILL_ROUTINE(int, _init_thread, (int requested, int* provided)) {
   if (asks_for_gpu(requested)) return init_with_gpu(requested, provided);
   return guarded("shmem_init_thread", [&] {
     if (requested < SHMEM_THREAD_SINGLE || requested > SHMEM_THREAD_MULTIPLE) {
-      report(comm::in_current_call(
-          concat("the thread level ", requested, " is none of SHMEM_THREAD_*")));
+      report(in_current_call(concat("the thread level ", requested, " is none of SHMEM_THREAD_*")));
       return -1;
     }
     api::initialize(static_cast<ThreadLevel>(requested), Finalizer::program);

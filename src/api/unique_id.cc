@@ -20,7 +20,7 @@ int status_of(Name name, const Body& body) {
       body(parse_options(environ).options);
       return 0;
     } catch (const Error& error) {
-      report(comm::in_current_call(error.what()));
+      report(in_current_call(error.what()));
       return -1;
     }
   });

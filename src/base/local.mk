@@ -2,6 +2,7 @@ noinst_LTLIBRARIES += libbase.la
 libbase_la_SOURCES = \
   src/base/child.cc src/base/child.h \
   src/base/clock.h \
+  src/base/current_call.h \
   src/base/debuggers.cc src/base/debuggers.h \
   src/base/error.cc src/base/error.h \
   src/base/fifo.h \

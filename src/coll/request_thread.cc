@@ -1,6 +1,5 @@
 #include "coll/request_thread.h"
 
-#include "net/failure.h"
 #include "net/serving_thread.h"
 
 namespace twill::coll {
@@ -20,13 +19,7 @@ void RequestThread::wake() {
   const std::lock_guard lock(mutex_);
   is_looking_ = true;
   if (thread_.joinable() || is_stopping_) return bell_.notify_one();
-  thread_ = net::start_serving_thread("twill-requests", [this] {
-    try {
-      run();
-    } catch (const std::exception& error) {
-      net::end_job_for(error, comm::in_current_call(error.what()));
-    }
-  });
+  thread_ = net::start_serving_thread("twill-requests", [this] { run(); });
 }
 
 void RequestThread::run() {

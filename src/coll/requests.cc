@@ -37,7 +37,7 @@ Requests::Handle Requests::start(Group& group, const Buffers& buffers, Algorithm
   const auto handle = static_cast<Handle>(++requests_made);
   Request& request = open_[handle];
   request.identity = {&group, ++group.requests_started_, buffers};
-  request.call = comm::current_call;
+  request.call = current_call;
   request.algorithm = std::move(algorithm);
   request.source_digest = digest_of_source(buffers);
   unfinished_.push_back(&request);
@@ -58,7 +58,7 @@ std::size_t Requests::advance_all() {
 std::size_t Requests::advance(Request& request) {
   Group& group = *request.identity.group;
   if (request.identity.number != group.requests_finished_ + 1) return 0;
-  const char* const call = std::exchange(comm::current_call, request.call);
+  const char* const call = std::exchange(current_call, request.call);
   std::size_t steps = 0;
   if (!request.run) {
     request.run = std::make_unique<Run>(group);
@@ -66,7 +66,7 @@ std::size_t Requests::advance(Request& request) {
     ++steps;
   }
   steps += request.run->schedule.advance();
-  comm::current_call = call;
+  current_call = call;
   if (!request.run->schedule.is_finished()) return steps;
   request.run.reset();
   request.dest_digest =

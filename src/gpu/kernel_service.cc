@@ -2,8 +2,8 @@
 
 #include <bit>
 
+#include "base/current_call.h"
 #include "base/signals.h"
-#include "comm/call.h"
 #include "net/failure.h"
 
 namespace twill::gpu {
@@ -92,11 +92,11 @@ KernelService::KernelService(DeviceMemory& memory, DeviceRouter& router, DeviceL
   const BlockedSignals for_the_program(Faults::handled);
   thread_ = std::jthread([this](const std::stop_token& stop) {
     pthread_setname_np(pthread_self(), "twill-kernels");
-    comm::current_call = "a kernel's request";
+    current_call = "a kernel's request";
     try {
       run(stop);
     } catch (const std::exception& error) {
-      net::end_job_for(error, comm::in_current_call(error.what()));
+      net::end_job_for(error);
     }
   });
 }

@@ -26,10 +26,10 @@ bool Inbox::is_empty() const {
 
 std::size_t Inbox::serve(Witness* witness) {
   if (is_empty()) return 0;
-  const char* const call = comm::current_call;
+  const char* const call = current_call;
   const auto leave = [&] {
     is_serving_ = comm::is_in_handler = false;
-    comm::current_call = call;
+    current_call = call;
   };
   is_serving_ = comm::is_in_handler = true;
   try {

@@ -44,7 +44,7 @@ bool PostOffice::create(const Mailbox& mailbox, const std::function<void(Handle)
   comm::refuse_in_handler();
   coll::Group& group = *mailbox.group;
   const auto refuse = [&](const auto&... cause) {
-    if (group.rank() == 0) report(comm::in_current_call(concat(cause...)));
+    if (group.rank() == 0) report(in_current_call(concat(cause...)));
     return false;
   };
   if (group.site().nodes.most_on_a_node() > shm::InboxLayout::most_pes_on_a_node)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <exception>
-#include <string_view>
+#include <string>
 
 #include "base/error.h"
 #include "fabric/discovery.h"
@@ -16,8 +16,8 @@ class PeerLost : public Error {
   using Error::Error;
 };
 
-// `message` says what `error` does, and perhaps in which call.
-[[noreturn]] void end_job_for(const std::exception& error, std::string_view message);
+// The message names the call that this thread is in.
+[[noreturn]] void end_job_for(const std::exception& error);
 
 // For an operation that the provider has failed. `pe` is negative if it is not known.
 [[noreturn]] void throw_peer_lost(const fabric::Choice& choice, int pe, const std::string& cause);

@@ -87,7 +87,7 @@ std::thread start_serving_thread(const char* name, std::function<void()> serve) 
     try {
       serve();
     } catch (const std::exception& error) {
-      end_job_for(error, error.what());
+      end_job_for(error);
     }
   });
 }

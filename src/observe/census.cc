@@ -9,12 +9,12 @@
 #include <sstream>
 #include <thread>
 
+#include "base/current_call.h"
 #include "base/job_end.h"
 #include "base/options.h"
 #include "base/signals.h"
 #include "base/system_files.h"
 #include "bootstrap/shape.h"
-#include "comm/call.h"
 #include "comm/pe_set.h"
 #include "observe/address_names.h"
 #include "observe/stack.h"
@@ -159,7 +159,7 @@ bool Census::wants_this_thread() const { return has_begun && !is_noted; }
 void Census::note_this_thread(const std::string& activity) {
   is_noted = true;
   Whereabouts here{bootstrap::Job::join().rank(),
-                   comm::current_call != nullptr ? comm::current_call : "the library",
+                   current_call != nullptr ? current_call : "the library",
                    with_address_names(activity), Stack::capture().describe(false)};
   const std::lock_guard lock(mutex_);
   threads_.push_back(std::move(here));

@@ -164,7 +164,7 @@ void LateDelivery::serve() try {
     if (lock && Clock::now() > writes_due_) deliver_writes();
   }
 } catch (const std::exception& error) {
-  net::end_job_for(error, error.what());
+  net::end_job_for(error);
 }
 
 void LateDelivery::stop() {

@@ -150,7 +150,7 @@ class CudaHeap final : public DeviceHeap {
   bool refused(const Attempt& attempt, const char* heading) const {
     if (!attempt.first_failed) return false;
     if (attempt.first_failed == me_) {
-      report(comm::in_current_call(heading + attempt.cause));
+      report(in_current_call(heading + attempt.cause));
     }
     Job::join().barrier();
     return true;

@@ -88,7 +88,7 @@ void Heap::explain_refusal(std::size_t size, std::size_t alignment) const {
   } else if (run < free) {
     obstacle = concat(", at most ", text(run), " in one piece");
   }
-  report(concat(comm::current_call, '(', text(size), ") failed: ", text(free), " of the ",
+  report(concat(current_call, '(', text(size), ") failed: ", text(free), " of the ",
                 text(allocator_.capacity()), " heap are free", obstacle, ".\n", advice));
 }
 
@@ -122,7 +122,7 @@ void* Heap::allocate(std::size_t size, std::size_t alignment, Fill fill) {
   if (valid) {
     explain_refusal(size, alignment);
   } else if (world_.rank() == 0) {
-    report(comm::in_current_call(
+    report(in_current_call(
         concat("the alignment ", alignment, " is not a power of two up to ", most_aligned)));
   }
   return nullptr;

@@ -59,7 +59,7 @@ Watchdog::Phase phase_at_exit() {
 // have ended. Any exit handler or static destructor may still communicate or finalize, so that wait
 // comes with the library's own destructor.
 void outlast_peers() {
-  comm::current_call = "exit";
+  current_call = "exit";
   try {
     // The wait for the other PEs may be long, and exit itself will flush what this cannot.
     flush_output();
@@ -67,7 +67,7 @@ void outlast_peers() {
     current->admit_any_thread();
     destructor_has_run ? leave(phase_at_exit()) : current->outlast_gpu_users(phase_at_exit());
   } catch (const std::exception& error) {
-    net::end_job_for(error, comm::in_current_call(error.what()));
+    net::end_job_for(error);
   }
 }
 
@@ -153,7 +153,7 @@ const bootstrap::Job& joined_job() {
 
 void refuse_uninitialized() {
   if (is_exiting_thread()) {
-    report(comm::in_current_call(
+    report(in_current_call(
         "called after shmem_global_exit, so the rest of this exit handler is skipped"));
     skip_exit_handler();
   }

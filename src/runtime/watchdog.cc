@@ -197,9 +197,9 @@ void Watchdog::check_on_owner(const Wait& wait, Clock::duration so_far) {
   if (so_far < 5s || !thread_state.owner.is_still_in_wait_of(before) ||
       told_of_owner_.exchange(true))
     return;
-  report(comm::in_current_call(
-      concat("PE ", wait.pe, " has had a full inbox for 5 s, and is blocked in another call",
-             advice_on_handlers)));
+  report(in_current_call(concat("PE ", wait.pe,
+                                " has had a full inbox for 5 s, and is blocked in another call",
+                                advice_on_handlers)));
 }
 
 // Nobody can tell who should end a wait on a value. But if all PEs wait or have left, nobody will.

@@ -15,7 +15,7 @@ void fail_in_the_background() {
   Requests requests(job[0].router, false);
   Requests others(job[1].router, false);
   RequestThread thread(requests);
-  comm::current_call = "shmemx_team_sync_nb";
+  current_call = "shmemx_team_sync_nb";
   requests.start(first, {}, [](Schedule& schedule) {
     schedule.sync();
     schedule.then([] { throw Error("the link broke"); });
