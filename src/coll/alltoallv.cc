@@ -40,7 +40,7 @@ class UnequalAlltoall {
       end += dest_.sizes[rank] = blocks_[rank].incoming;
     }
     if (end != 0 && end <= capacity && dest_.start == nullptr) comm::fail("dest is NULL");
-    if (needs.longest_block > needs.capacity && schedule_.any_member(Scope::all, end > capacity))
+    if (needs.longest_blocks > needs.capacity && schedule_.any_member(Scope::all, end > capacity))
       return false;
 
     const bool puts = needs.private_dest == 0 &&
@@ -86,19 +86,13 @@ class UnequalAlltoall {
     }
   }
 
-  bool is_symmetric(const std::byte* address) const {
-    const auto at = schedule_.router().node().segments().locate(address);
-    // Each PE would read constants from its own copy.
-    return at && at->segment != SegmentId::constants;
-  }
-
   std::uint64_t place_of(std::span<const std::byte> block, comm::Access access) const {
     return group_.site().bounds.locate(block.data(), block.size(), access).packed();
   }
 
   Needs announce(std::size_t capacity) {
     Needs needs{blocks_[me_].outgoing.size(), capacity};
-    needs.private_dest = capacity != 0 && !is_symmetric(dest_.start) ? 1 : 0;
+    needs.private_dest = capacity != 0 && !reachable_at(schedule_, dest_.start) ? 1 : 0;
     const std::size_t longest = std::max(medium_gather / blocks_.size(), least_enclosed);
     std::size_t to_carry = 0;
     for (std::size_t step = 1; step < blocks_.size(); ++step) {
@@ -106,14 +100,14 @@ class UnequalAlltoall {
       Blocks& blocks = blocks_[rank_after(step)];
       const std::span<const std::byte> block = blocks.outgoing;
       if (block.empty()) continue;
-      needs.longest_block = std::max(needs.longest_block, block.size());
+      needs.longest_blocks = std::max(needs.longest_blocks, block.size());
       const bool is_near = schedule_.router().node().is_mapped(group_.members()[rank]);
       if (block.size() <= (is_near ? std::min(longest, short_gather) : longest)) {
         shuffle_.add({group_.rank(), rank, 0, host_source(schedule_, block.data(), block.size())});
         continue;
       }
       blocks.told.size = block.size();
-      if (is_symmetric(block.data())) {
+      if (reachable_at(schedule_, block.data())) {
         blocks.told.source = place_of(block, comm::Access::read);
         needs.fetches = 1;
       } else {

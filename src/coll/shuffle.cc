@@ -103,7 +103,7 @@ std::size_t fill(Trays::Tray tray, std::span<Piece>& pieces, std::span<const int
 }  // namespace
 
 void Needs::join(const Needs& other) {
-  longest_block += std::min(other.longest_block, UINT64_MAX - longest_block);
+  longest_blocks += std::min(other.longest_blocks, UINT64_MAX - longest_blocks);
   capacity = std::min(capacity, other.capacity);
   shuffles = std::max(shuffles, other.shuffles);
   fetches |= other.fetches;

@@ -25,7 +25,7 @@ struct Piece {
 struct Needs {
   void join(const Needs& other);
 
-  std::uint64_t longest_block = 0;      // These add up, so no member gets more.
+  std::uint64_t longest_blocks = 0;     // Each member's, added up. No member gets more.
   std::uint64_t capacity = UINT64_MAX;  // The least.
   std::uint32_t shuffles = 0;           // The most, as for the rest.
   std::uint16_t fetches = 0;

@@ -53,8 +53,8 @@ Slots::Place Slots::take(std::uint64_t key, std::size_t length) {
   if (!place) {
     if (is_full) {
       comm::fail("this PE is in more than ", room,
-                 " teams and active sets.\nDestroy the teams that are no longer needed; one that "
-                 "has run an alltoallv counts as nine",
+                 " teams and active sets, where one that has run an alltoallv counts as ",
+                 1 + slots_for_trays, ".\nDestroy the teams that are no longer needed",
                  room < slot_count ? ", or raise `ulimit -v`." : ".");
     }
     const std::size_t index = table.used.fetch_add(length);

@@ -19,6 +19,8 @@ namespace twill::coll {
 // Packets alternate. A PE overwrites one only after its readers have posted the next, and so have
 // finished with it.
 using Slot = std::array<Packet, 2>;
+// The row that a group takes for its trays, at its first alltoallv.
+inline constexpr std::size_t slots_for_trays = 8;
 
 class Slots {
  public:

@@ -36,12 +36,10 @@ void enter(Schedule& schedule, Scope scope, Location dest,
            std::optional<std::span<const std::byte>> source) {
   Places places{dest.packed(), unnamed};
   if (source) {
-    const auto at = schedule.router().node().segments().locate(source->data());
-    // Each PE would read constants from its own copy.
-    const bool readable = at && at->segment != SegmentId::constants;
-    if (readable)
+    const std::optional<Location> at = reachable_at(schedule, source->data());
+    if (at)
       schedule.group().site().bounds.locate(source->data(), source->size(), comm::Access::read);
-    places.source = readable ? at->packed() : disputed;
+    places.source = at ? at->packed() : disputed;
   }
   if (scope == Scope::node) schedule.count_round();
   schedule.then([=, &schedule] {

@@ -21,6 +21,13 @@ inline std::byte* address_of(const Schedule& schedule, Location at) {
   return schedule.router().node().segments().address(at);
 }
 
+// Where other members can reach this PE's memory, if they can. Each would read constants from its
+// own copy.
+inline std::optional<Location> reachable_at(const Schedule& schedule, const void* local) {
+  const auto at = schedule.router().node().segments().locate(local);
+  return at && at->segment != SegmentId::constants ? at : std::nullopt;
+}
+
 inline std::span<const std::byte> copy_of(Schedule& schedule, const void* source,
                                           std::size_t size) {
   std::byte* const copy = schedule.scratch(size);

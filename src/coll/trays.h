@@ -16,12 +16,11 @@ namespace twill::coll {
 class Trays {
  public:
   // Beyond 64 KiB, the meetings are too few to matter.
-  using Tray = std::span<std::byte, 4 * sizeof(Slot)>;
+  using Tray = std::span<std::byte, slots_for_trays / 2 * sizeof(Slot)>;
 
   Trays(Slots& slots, std::uint64_t key, const Layout& layout)
       : count_(layout.locals.size()),
-        slots_(slots, mix(key, "trays"), layout.locals, layout.local_index,
-               2 * Tray::extent / sizeof(Slot)) {}
+        slots_(slots, mix(key, "trays"), layout.locals, layout.local_index, slots_for_trays) {}
 
   // Another member's may be asked for once they have met.
   Tray filled_by(std::size_t member) {
