@@ -127,10 +127,22 @@ class ProgressThread::Shift {
 
   void stand_by() {
     if (!had_traffic_) std::exchange(awaits_next_, false) ? await_next_message() : sleep(longest_);
+    if (worker_.polls() != polls_) send_tails();
     if (thread_.claim_if_program_is_away(polls_, quick_second_look)) return;
     --attention_;
     had_traffic_ = false;
     worker_.request_tick();
+  }
+
+  // A program that has polled may have ended with a stream, and be computing by now. Only a second
+  // look would tell, and that takes longer than the message for each peer that this may waste.
+  void send_tails() {
+    WorkerLock& lock = worker_.lock();
+    if (lock.is_held_by_program() || !lock.claim(thread_.wake_ups_) || !lock.lock_if_claimed())
+      return;
+    std::unique_lock held(lock, std::adopt_lock);
+    worker_.send_tails();
+    held.release()->give_up_claim();
   }
 
   int fd() const {

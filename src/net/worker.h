@@ -123,6 +123,8 @@ class Worker final : private MessageHandler, private Poller {
     progress();
   }
   void send_batches() { lock_.assert_held(), aggregator_.flush(); }
+  // The same, but the program has not paused, so its streams may go on.
+  void send_tails() { lock_.assert_held(), aggregator_.send_all(); }
   // What is done for a program that stays away. Returns whether work is left that no event from the
   // provider will bring to mind.
   bool serve();

@@ -134,6 +134,17 @@ TEST_F(Steps, ShortOnesWithNoPauseAreStillAStream) {
   });
 }
 
+TEST_F(Steps, AStreamGoesOnAfterItsTailIsSentEarly) {
+  run([&] {
+    for (int i = 0; i < 6; ++i) put(32);
+    ASSERT_EQ(put(32), 0);
+    const int before = posts_[0];
+    twill::comm::with_lock(sender().workers()[0], std::mem_fn(&twill::net::Worker::send_tails));
+    EXPECT_EQ(posts_[0], before + 1);
+    EXPECT_EQ(put(32), 0);
+  });
+}
+
 TEST(Exchanges, NeedNoMessageToAcknowledge) {
   for (const std::size_t words : {32, 20000}) {
     Job job(profile_named("tcp"), 1, {.pes_on_nodes = {1, 1}});
