@@ -31,11 +31,16 @@ void put_down_tree(Schedule& schedule, const Broadcast& call, const std::byte* d
   const std::size_t lowest_bit =
       me == 0 ? std::bit_ceil(nodes) : std::size_t{1} << std::countr_zero(me);
   for (std::size_t done = 0; done < call.size; done += fabric_piece) {
-    if (me != 0) schedule.hear(pe_at(me - lowest_bit));
+    // A leaf passes nothing on, so only the last piece is news to it.
+    const auto is_told = [&](std::size_t position) {
+      return (position % 2 == 0 && position + 1 < nodes) || call.size - done <= fabric_piece;
+    };
+    if (me != 0 && is_told(me)) schedule.hear(pe_at(me - lowest_bit));
     for (std::size_t bit = lowest_bit / 2; bit > 0; bit /= 2) {
       if (me + bit >= nodes) continue;
       schedule.put(call.dest + done, data + done, std::min(fabric_piece, call.size - done),
                    pe_at(me + bit), Mode::nonblocking);
+      if (!is_told(me + bit)) continue;
       schedule.fence();
       schedule.tell(pe_at(me + bit));
     }

@@ -298,6 +298,44 @@ TEST_P(Collectives, BroadcastsFollowEachOtherFromAnyRoots) {
   });
 }
 
+// With an odd number of nodes, the last is a leaf in a place where others pass pieces on.
+TEST_P(Collectives, LongBroadcastsComeWholeToLeavesAndInnerNodes) {
+  constexpr std::size_t count = 2 * coll::fabric_piece / 8 + 3;
+  const std::array<std::vector<int>, 3> layouts{{{1, 1}, {1, 2, 1}, {2, 1, 1, 1, 1}}};
+  for (std::size_t seed = 0; seed < layouts.size(); ++seed) {
+    Job job(GetParam(), seed, {.pes_on_nodes = layouts[seed], .heap_size = 4 << 20});
+    const std::string failure = job.run([&](Pe& pe) {
+      std::int64_t* const dest = pe.heap() + count;
+      for (const int root : {1, job.size() - 1, 0}) {
+        std::fill_n(pe.heap(), count, pe.number() + 1);
+        std::fill_n(dest, count, 0);
+        if (job.chance().one_in(2)) pe.compute(3ms);
+        run_now(pe.world(), coll::broadcast, dest, pe.heap(), 8 * count, root,
+                coll::RootDest::written);
+        job.check(static_cast<std::size_t>(std::count(dest, dest + count, root + 1)) == count,
+                  "PE ", pe.number(), " lacks some of root ", root, "'s data");
+      }
+    });
+    EXPECT_EQ(failure, "") << "layout " << seed;
+  }
+}
+
+TEST(LongBroadcasts, TellALeafOnlyOfTheLastPiece) {
+  const auto messages_to_leaf = [](std::size_t pieces) {
+    Job job(profile_named("verbs"), 1, {.pes_on_nodes = {1, 1}, .heap_size = 4 << 20});
+    std::uint64_t messages = 0;
+    const std::string failure = job.run([&](Pe& pe) {
+      run_now(pe.world(), coll::broadcast, pe.heap(), pe.heap(), pieces * coll::fabric_piece, 0,
+              coll::RootDest::written);
+      if (pe.number() == 1) messages = pe.workers().count(twill::net::Counter::messages_received);
+      job.meet();
+    });
+    EXPECT_EQ(failure, "");
+    return messages;
+  };
+  EXPECT_EQ(messages_to_leaf(6), messages_to_leaf(1));
+}
+
 TEST_P(Collectives, ARootRunsAheadOnlySoFarAndOthersSendNothing) {
   Job job(GetParam(), 1, {.pes_on_nodes = {1, 1}});
   std::size_t completed_by_root = 0;
