@@ -51,6 +51,8 @@ shmem_team_t teams[] = {SHMEM_TEAM_WORLD, SHMEM_TEAM_SHARED, SHMEM_TEAM_INVALID,
 shmem_ctx_t contexts[] = {SHMEM_CTX_DEFAULT, SHMEM_CTX_INVALID};
 char vendor[_SHMEM_MAX_NAME_LEN] = _SHMEM_VENDOR_STRING;
 long sync_array[_SHMEM_REDUCE_SYNC_SIZE] = {_SHMEM_SYNC_VALUE};
+/* bale sizes its pSync so wherever it finds shmemx_alltoallv. */
+long alltoall_sync[_SHMEM_ALLTOALL_SYNC_SIZE], alltoalls_sync[_SHMEM_ALLTOALLS_SYNC_SIZE];
 
 /* shmem4py needs pointers for handles, and exactly this structure. */
 void* as_pointers[] = {SHMEM_TEAM_WORLD, SHMEM_CTX_DEFAULT};
